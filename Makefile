@@ -21,7 +21,7 @@ lint: .cache/bin/golangci-lint
 vet:
 	go vet -tags integration ./...
 	go -C test/emulator vet ./...
-	$(CC) -Wall -Wextra -Werror -fsyntax-only $(wildcard hip/*.c internal/*/*.c)
+	$(CC) -Wall -Wextra -Werror -fsyntax-only $(wildcard hip/*.c internal/*/*/*.c workload/internal/*/*.c)
 
 configure:
 	cmake -S . -B $(CMAKE_DIR) -DCMAKE_BUILD_TYPE=Release

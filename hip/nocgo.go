@@ -3,4 +3,4 @@
 package hip
 
 // Package process stops the build first, and says that it needs a C compiler.
-import _ "github.com/gpuspin/gpuspin/internal/process"
+import _ "github.com/gpuspin/gpuspin/internal/system/process"

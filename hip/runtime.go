@@ -13,7 +13,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/gpuspin/gpuspin/internal/process"
+	"github.com/gpuspin/gpuspin/internal/system/process"
 )
 
 // Backend names a way to run kernels.

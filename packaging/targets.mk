@@ -1,6 +1,6 @@
 # `dist` and `cross` need micromamba, for compilers that link against glibc 2.28.
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/^const release = "\(.*\)"$$/\1/p' internal/version/version.go)
+VERSION := $(shell sed -n 's/^const release = "\(.*\)"$$/\1/p' internal/cli/version/version.go)
 ARCH := $(shell go env GOARCH)
 
 # The versions are exact because another compiler gives other bytes.

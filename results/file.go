@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/gpuspin/gpuspin/internal/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 )
 
 const maxResultBytes = 256 << 20

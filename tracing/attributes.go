@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/otlp"
+	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
 

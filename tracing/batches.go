@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpuspin/gpuspin/internal/otlp"
+	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
 

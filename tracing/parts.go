@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/gpuspin/gpuspin/internal/otlp"
+	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 )
 
 // A part is a further trace that holds consecutive batches of one run. It has

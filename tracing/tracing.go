@@ -26,10 +26,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/gpuspin/gpuspin/internal/atomicfile"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/otlp"
-	"github.com/gpuspin/gpuspin/internal/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/histogram"
 	"github.com/gpuspin/gpuspin/results"
+	"github.com/gpuspin/gpuspin/workload/internal/histogram"
 )
 
 // An account is what the collector keeps for one worker.

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/collective"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/mpi"
-	"github.com/gpuspin/gpuspin/internal/nccl"
-	"github.com/gpuspin/gpuspin/internal/process"
-	"github.com/gpuspin/gpuspin/internal/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/system/collective"
+	"github.com/gpuspin/gpuspin/internal/system/mpi"
+	"github.com/gpuspin/gpuspin/internal/system/nccl"
+	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/results"
 )
 

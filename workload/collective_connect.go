@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/cgroup"
-	"github.com/gpuspin/gpuspin/internal/collective"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/nccl"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/system/cgroup"
+	"github.com/gpuspin/gpuspin/internal/system/collective"
+	"github.com/gpuspin/gpuspin/internal/system/nccl"
 	"github.com/gpuspin/gpuspin/results"
 )
 

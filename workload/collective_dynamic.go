@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/collective"
-	"github.com/gpuspin/gpuspin/internal/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/system/collective"
 )
 
 // A dynamicTransfer goes from rank 0 to a peer that does not know its size.

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/collective"
-	"github.com/gpuspin/gpuspin/internal/nccl"
+	"github.com/gpuspin/gpuspin/internal/system/collective"
+	"github.com/gpuspin/gpuspin/internal/system/nccl"
 	"github.com/gpuspin/gpuspin/results"
 )
 

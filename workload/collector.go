@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/process"
+	"github.com/gpuspin/gpuspin/internal/system/process"
 )
 
 // Each wake-up takes a core and cache lines from the workers, so the collector

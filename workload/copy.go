@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpuspin/gpuspin/internal/smi"
+	"github.com/gpuspin/gpuspin/internal/system/smi"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -6,8 +6,8 @@ import (
 	"maps"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/cgroup"
-	"github.com/gpuspin/gpuspin/internal/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/system/cgroup"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -1,7 +1,7 @@
 package workload
 
 import (
-	"github.com/gpuspin/gpuspin/internal/smi"
+	"github.com/gpuspin/gpuspin/internal/system/smi"
 	"github.com/gpuspin/gpuspin/results"
 )
 

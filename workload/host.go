@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuspin/gpuspin/internal/cgroup"
+	"github.com/gpuspin/gpuspin/internal/system/cgroup"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/launcher"
-	"github.com/gpuspin/gpuspin/internal/topology"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/system/launcher"
+	"github.com/gpuspin/gpuspin/internal/system/topology"
 	"github.com/gpuspin/gpuspin/results"
 )
 

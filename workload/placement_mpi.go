@@ -12,10 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/meeting"
-	"github.com/gpuspin/gpuspin/internal/mpi"
-	"github.com/gpuspin/gpuspin/internal/process"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/system/mpi"
+	"github.com/gpuspin/gpuspin/internal/system/process"
+	"github.com/gpuspin/gpuspin/workload/internal/ranks/meeting"
 )
 
 // The meetings of a job, in the order that they come.

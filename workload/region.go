@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/cgroup"
+	"github.com/gpuspin/gpuspin/internal/system/cgroup"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/internal/clockmap"
 	"github.com/gpuspin/gpuspin/results"
+	"github.com/gpuspin/gpuspin/workload/internal/dispatch/clockmap"
 )
 
 const (

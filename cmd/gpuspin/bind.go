@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/launcher"
-	"github.com/gpuspin/gpuspin/internal/topology"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/system/launcher"
+	"github.com/gpuspin/gpuspin/internal/system/topology"
 	"github.com/gpuspin/gpuspin/workload"
 )
 

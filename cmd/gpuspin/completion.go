@@ -6,8 +6,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/gpuspin/gpuspin/internal/completion"
-	"github.com/gpuspin/gpuspin/internal/metric"
+	"github.com/gpuspin/gpuspin/internal/cli/completion"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
 )
 
 type completionCmd struct {

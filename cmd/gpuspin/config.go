@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/gpuspin/gpuspin/internal/configfile"
+	"github.com/gpuspin/gpuspin/internal/cli/configfile"
 )
 
 type configFlags struct {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/plain"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
 )
 
 // console is where a command writes: results to stdout, the rest to stderr.

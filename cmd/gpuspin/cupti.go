@@ -7,9 +7,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/gpuspin/gpuspin/internal/cupti"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/cupti"
 )
 
 // cuptiCmd is the program behind `validate --profiler cupti`. Its flags are

@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/expect"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/gate/expect"
 	"github.com/gpuspin/gpuspin/results"
 )
 

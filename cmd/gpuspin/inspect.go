@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
-	"github.com/gpuspin/gpuspin/internal/plain"
-	"github.com/gpuspin/gpuspin/internal/profile"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 )
 
 type inspectCmd struct {

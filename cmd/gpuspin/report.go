@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/atomicfile"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/expect"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
+	"github.com/gpuspin/gpuspin/internal/gate/expect"
 	"github.com/gpuspin/gpuspin/internal/report"
-	"github.com/gpuspin/gpuspin/internal/resultset"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/gpuspin/gpuspin/internal/atomicfile"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/otlp"
-	"github.com/gpuspin/gpuspin/internal/validate"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/profiler/validate"
+	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/tracing"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspin/gpuspin/internal/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/receiver"
 	"github.com/gpuspin/gpuspin/workload"

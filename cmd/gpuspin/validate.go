@@ -15,10 +15,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/gpuspin/gpuspin/internal/atomicfile"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/scenario"
-	"github.com/gpuspin/gpuspin/internal/validate"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
+	"github.com/gpuspin/gpuspin/internal/profiler/validate"
 	"github.com/gpuspin/gpuspin/results"
 )
 

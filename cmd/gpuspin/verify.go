@@ -7,12 +7,12 @@ import (
 	"os"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/atomicfile"
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/junit"
-	"github.com/gpuspin/gpuspin/internal/plain"
-	"github.com/gpuspin/gpuspin/internal/quantity"
-	"github.com/gpuspin/gpuspin/internal/verify"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/internal/report/junit"
 )
 
 // checkFlags adjust the checks on a trace.

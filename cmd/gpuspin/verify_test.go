@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspin/gpuspin/internal/profile"
-	"github.com/gpuspin/gpuspin/internal/verify"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 )

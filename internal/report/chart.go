@@ -15,7 +15,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"github.com/gpuspin/gpuspin/internal/plain"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
 )
 
 // A chart has either lines, which are drawn as SVG, or bars.

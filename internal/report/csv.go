@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/metric"
-	"github.com/gpuspin/gpuspin/internal/plain"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/perf/benchfmt"
 
-	"github.com/gpuspin/gpuspin/internal/compare"
-	"github.com/gpuspin/gpuspin/internal/metric"
-	"github.com/gpuspin/gpuspin/internal/profile"
-	"github.com/gpuspin/gpuspin/internal/resultset"
-	"github.com/gpuspin/gpuspin/internal/validate"
-	"github.com/gpuspin/gpuspin/internal/verify"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
+	"github.com/gpuspin/gpuspin/internal/gate/compare"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/internal/profiler/validate"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/sample"
 )

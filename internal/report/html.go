@@ -7,7 +7,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/gpuspin/gpuspin/internal/plain"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
 )
 
 var (

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/junit"
-	"github.com/gpuspin/gpuspin/internal/metric"
-	"github.com/gpuspin/gpuspin/internal/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/report/junit"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/gpuspin/gpuspin/internal/plain"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
 )
 
 // A job summary holds 1 MiB on GitHub, and is dropped whole past that.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/metric"
-	"github.com/gpuspin/gpuspin/internal/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/gpuspin/gpuspin/internal/compare"
-	"github.com/gpuspin/gpuspin/internal/resultset"
-	"github.com/gpuspin/gpuspin/internal/validate"
-	"github.com/gpuspin/gpuspin/internal/verify"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
+	"github.com/gpuspin/gpuspin/internal/gate/compare"
+	"github.com/gpuspin/gpuspin/internal/profiler/validate"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspin/gpuspin/internal/compare"
-	"github.com/gpuspin/gpuspin/internal/metric"
-	"github.com/gpuspin/gpuspin/internal/resultset"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
+	"github.com/gpuspin/gpuspin/internal/gate/compare"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
 )
 
 func TestSavedFilesOfEveryKindReadBack(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/gpuspin/gpuspin/internal/exit"
-	"github.com/gpuspin/gpuspin/internal/junit"
-	"github.com/gpuspin/gpuspin/internal/plain"
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
+	"github.com/gpuspin/gpuspin/internal/report/junit"
 	"github.com/gpuspin/gpuspin/results"
 )
 

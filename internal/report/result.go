@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/junit"
-	"github.com/gpuspin/gpuspin/internal/metric"
-	"github.com/gpuspin/gpuspin/internal/quantity"
-	"github.com/gpuspin/gpuspin/internal/resultset"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/report/junit"
 	"github.com/gpuspin/gpuspin/results"
 )
 

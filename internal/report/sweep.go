@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpuspin/gpuspin/internal/metric"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/results"
 )
 

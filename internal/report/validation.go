@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/junit"
-	"github.com/gpuspin/gpuspin/internal/metric"
-	"github.com/gpuspin/gpuspin/internal/quantity"
-	"github.com/gpuspin/gpuspin/internal/validate"
-	"github.com/gpuspin/gpuspin/internal/verify"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/profiler/validate"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/internal/report/junit"
 	"github.com/gpuspin/gpuspin/results"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/junit"
-	"github.com/gpuspin/gpuspin/internal/quantity"
-	"github.com/gpuspin/gpuspin/internal/verify"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/internal/report/junit"
 )
 
 // verdictSubject is what `gpuspin verify` saves.

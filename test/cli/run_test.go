@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspin/gpuspin/internal/inventory"
+	"github.com/gpuspin/gpuspin/internal/report/inventory"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 )

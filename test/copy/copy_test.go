@@ -19,7 +19,7 @@ import (
 type machine struct{ libraries string }
 
 func newMachine(t *testing.T, nvmlDefines ...string) machine {
-	return machine{filepath.Dir(programs.Library(t, "libnvidia-ml.so.1", append(nvmlDefines, "internal/smi/testdata/nvml.c")...))}
+	return machine{filepath.Dir(programs.Library(t, "libnvidia-ml.so.1", append(nvmlDefines, "internal/system/smi/testdata/nvml.c")...))}
 }
 
 func (m machine) copy(t *testing.T, code int, settings, args string) programs.Outcome {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gpuspin/gpuspin/internal/profile"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 

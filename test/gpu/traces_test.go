@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspin/gpuspin/internal/profile"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 

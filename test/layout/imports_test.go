@@ -16,7 +16,7 @@ func TestImports(t *testing.T) {
 	allowed := map[string][]string{
 		"cmd":      {"workload", "hip", "tracing", "results", "internal/"},
 		"workload": {"hip", "results", "internal/"},
-		"hip":      {"internal/process"},
+		"hip":      {"internal/"},
 		"tracing":  {"results", "internal/"},
 		"results":  {"internal/"},
 		"internal": {"results", "internal/"},

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpuspin/gpuspin/internal/topology"
+	"github.com/gpuspin/gpuspin/internal/system/topology"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 

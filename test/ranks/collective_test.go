@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspin/gpuspin/internal/collective"
+	"github.com/gpuspin/gpuspin/internal/system/collective"
 )
 
 func TestSizes(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gpuspin/gpuspin/internal/scenario"
-	"github.com/gpuspin/gpuspin/internal/validate"
-	"github.com/gpuspin/gpuspin/internal/verify"
+	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
+	"github.com/gpuspin/gpuspin/internal/profiler/validate"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 )

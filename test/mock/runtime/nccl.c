@@ -1,7 +1,7 @@
 // NCCL for one rank, where every collective is a copy on the stream.
 #include "mock.h"
 
-#include "../../../internal/nccl/shim.h"
+#include "../../../internal/system/nccl/shim.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../../internal/cupti/abi.h"
+#include "../../../internal/profiler/cupti/abi.h"
 
 enum { RECORD_BYTES = 128, HELD_BUFFERS = 64 };
 

@@ -1,0 +1,130 @@
+// Package cupti is a small profiler for NVIDIA GPUs that runs inside the
+// process it traces. It writes kernels and NVTX markers from CUPTI's activity
+// buffers as plain CSV, and reports what CUPTI says it dropped.
+package cupti
+
+/*
+#cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
+#cgo LDFLAGS: -ldl -lpthread
+#include <stdlib.h>
+#include "collector.h"
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/gpuspin/gpuspin/internal/system/process"
+)
+
+// Options say where the collector writes, and what it gives CUPTI to write in.
+type Options struct {
+	// Library is CUPTI's file. If it is empty, the usual places are searched.
+	Library string
+	// Dir is the folder for the trace.
+	Dir         string
+	BufferBytes uint64
+	// MaxBuffers limits the buffers that CUPTI holds at once, unless it is 0.
+	// CUPTI drops records while it has none.
+	MaxBuffers uint64
+}
+
+// Counts is what a collector knows of its own work.
+type Counts struct {
+	// Dropped is CUPTI's own count of the records that it had no room for.
+	Dropped uint64
+	// Refused counts the requests for a buffer that got none.
+	Refused uint64
+}
+
+// Trace calls work and records what it launches. A process may call it once,
+// before its first use of CUDA. The counts are nil unless the trace is whole.
+func Trace(options Options, work func() error) (*Counts, error) {
+	library, err := Load(options.Library)
+	if err != nil {
+		return nil, err
+	}
+	// CUPTI is an NVTX tool like any other.
+	if err := os.Setenv("NVTX_INJECTION64_PATH", library); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(options.Dir, fmt.Sprintf("cupti-%d.csv", os.Getpid()))
+	cPath := C.CString(path)
+	defer C.free(unsafe.Pointer(cPath))
+	err = failure(C.gs_cupti_start(cPath, C.size_t(options.BufferBytes), C.uint64_t(options.MaxBuffers)))
+	process.RepairSignalHandlers()
+	if err != nil {
+		return nil, err
+	}
+
+	workErr := process.Catch(work)
+
+	var counts C.gs_cupti_counts
+	if err := failure(C.gs_cupti_stop(&counts)); err != nil {
+		return nil, errors.Join(workErr, err)
+	}
+	return &Counts{uint64(counts.dropped), uint64(counts.refused)}, workErr
+}
+
+// Load loads that CUPTI library, or else the first it finds, and returns its file.
+func Load(library string) (string, error) {
+	if library != "" {
+		return open(library)
+	}
+	var first error
+	for _, candidate := range candidates() {
+		path, err := open(candidate)
+		if err == nil {
+			return path, nil
+		}
+		// A file that is there and does not load says more than a name that is not.
+		if first == nil || filepath.IsAbs(candidate) {
+			first = err
+		}
+	}
+	return "", fmt.Errorf("cannot load CUPTI (%w): install the CUDA toolkit, or name libcupti.so with --profiler-path", first)
+}
+
+func open(library string) (string, error) {
+	// dlerror's text belongs to the thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	name := C.CString(library)
+	defer C.free(unsafe.Pointer(name))
+	var path *C.char
+	err := failure(C.gs_cupti_load(name, &path))
+	process.RepairSignalHandlers()
+	return C.GoString(path), err
+}
+
+// candidates lists the toolkit that the user chose, the loader's own path, and
+// then the toolkit's default place, which the loader often does not know.
+func candidates() []string {
+	within := func(roots ...string) (paths []string) {
+		for _, root := range slices.DeleteFunc(roots, func(root string) bool { return root == "" }) {
+			for _, dir := range []string{"lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib"} {
+				found, _ := filepath.Glob(filepath.Join(root, dir, "libcupti.so*"))
+				paths = append(paths, found...)
+			}
+		}
+		return paths
+	}
+	names := []string{"libcupti.so", "libcupti.so.13", "libcupti.so.12"}
+	for minor := 8; minor >= 0; minor-- {
+		names = append(names, fmt.Sprintf("libcupti.so.11.%d", minor))
+	}
+	return slices.Concat(within(os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH")), names, within("/usr/local/cuda", "/opt/cuda"))
+}
+
+func failure(text *C.char) error {
+	if text == nil {
+		return nil
+	}
+	return errors.New(C.GoString(text))
+}

@@ -1,0 +1,238 @@
+package verify
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+)
+
+// readTags places each lane by its block size, which owes nothing to the profiler's ids.
+func (r *run) readTags() {
+	if !r.config.Tag || r.pooled != "" || !r.fields.Has(profile.HasBlock) {
+		return
+	}
+	byBlock := map[int64]*stream{}
+	for _, s := range r.streams {
+		byBlock[s.block()] = s
+	}
+	// Tags repeat past 1,024 streams. A trace whose blocks are all wrong fails
+	// on its geometry, and is better placed by its ids.
+	if len(byBlock) < len(r.streams) || len(r.lanes) > 0 && !slices.ContainsFunc(r.lanes, func(l *lane) bool { return byBlock[l.block] != nil }) {
+		return
+	}
+	r.tagged = true
+	for _, l := range r.lanes {
+		if l.owner = byBlock[l.block]; l.owner != nil {
+			l.worker = l.owner.worker
+		}
+	}
+}
+
+// lacks skips a check for which the run's kernels lack a field.
+func (r *run) lacks(t *tally, field profile.Fields, what string) bool {
+	switch {
+	case r.pooled == "" && r.fields.Has(field):
+		return false
+	case r.kernels.least == 0:
+	case r.pooled != "":
+		t.skip("%s", r.pooled)
+	case slices.ContainsFunc(r.lanes, func(l *lane) bool { return l.fields.Has(field) }):
+		t.skip("some kernels in the trace have no %s", what)
+	default:
+		t.skip("the trace gives no %s", what)
+	}
+	return true
+}
+
+func (q *inquiry) checkThreads(p *process, r *run) {
+	t := &q.check.threads
+	if r.lacks(t, profile.HasThread, "thread") {
+		return
+	}
+	c := newCensus(r.workers, func(w *worker) *party { return &w.party })
+	for _, l := range r.lanes {
+		c.counts[id{0, l.thread}] += l.count
+		if l.worker != nil && !p.sameThreads {
+			c.suggest(&l.worker.party, id{0, l.thread}, l.count)
+		}
+	}
+	for at, w := range r.workers {
+		if p.sameThreads {
+			c.join(at, id{0, w.thread}, false)
+		}
+	}
+	if c.pairByEvidence(false); !p.sameThreads && !r.tagged {
+		c.pairByCount(c.parties, c.freeIDs())
+	}
+	c.compare(t, r.prefix, "thread", "kernel")
+	for _, l := range r.lanes {
+		at, ok := c.owner(id{0, l.thread})
+		switch {
+		case !ok:
+		case l.worker == nil && !r.tagged:
+			l.worker = r.workers[at]
+		case l.worker != nil && l.worker != r.workers[at]:
+			t.fault("%s of %s went to thread %d, which is %s", quantity.Plural(l.count, "kernel"), l.worker.name, l.thread, r.workers[at].name)
+		}
+	}
+	if p.sameThreads {
+		t.hold(c.exactParties(), "thread", ", each with its count")
+	} else {
+		t.hold(c.exactParties(), "thread", ", each with its count, under the trace's own ids")
+	}
+}
+
+// checkStreams also finds each lane's stream, where a tag has not.
+func (q *inquiry) checkStreams(r *run) {
+	t := &q.check.streams
+	named := !r.lacks(t, profile.HasStream, "stream")
+	identify := (*lane).streamID
+	switch {
+	case named:
+	case r.tagged || r.pooled != "":
+		return
+	case len(r.streams) == 1:
+		identify = func(*lane) id { return id{} }
+	case len(r.streams) == len(r.workers) && r.fields.Has(profile.HasThread):
+		identify = func(l *lane) id { return id{0, l.thread} }
+	default:
+		return
+	}
+	c := newCensus(r.streams, func(s *stream) *party { return &s.party })
+	lanes := map[id][]*lane{}
+	for _, l := range r.lanes {
+		who := identify(l)
+		c.counts[who] += l.count
+		if lanes[who] = append(lanes[who], l); l.owner != nil {
+			c.suggest(&l.owner.party, who, l.count)
+		}
+	}
+	if c.pairByEvidence(false); !r.tagged {
+		pairStreams(c, r, lanes)
+	}
+	if named {
+		c.compare(t, r.prefix, "stream", "kernel")
+		t.hold(c.exactParties(), "stream", ", each with its count")
+	}
+	for _, l := range r.lanes {
+		at, ok := c.owner(identify(l))
+		if !ok {
+			continue
+		}
+		s, main := r.streams[at], largest(lanes[identify(l)])
+		switch {
+		case r.tagged && l.owner != nil && l.owner != s:
+			t.fault("%s of %s went to stream %d, which is that of %s", quantity.Plural(l.count, "kernel"), l.owner.name, l.stream, s.name)
+		case r.tagged:
+			continue
+		case named && r.fields.Has(profile.HasThread) && l.thread != main.thread:
+			t.fault("%s%s of thread %d went to stream %d, which thread %d uses", r.prefix, quantity.Plural(l.count, "kernel"), l.thread, l.stream, main.thread)
+		default:
+			l.owner = s
+		}
+	}
+}
+
+func largest(lanes []*lane) *lane {
+	most := lanes[0]
+	for _, l := range lanes {
+		if l.count > most.count {
+			most = l
+		}
+	}
+	return most
+}
+
+// pairStreams pairs untagged streams, within each worker whose thread is certain
+// and then among all the rest.
+func pairStreams(c *census, r *run, lanes map[id][]*lane) {
+	byWorker := map[*worker][]id{}
+	for _, who := range c.freeIDs() {
+		w := largest(lanes[who]).worker
+		if w != nil && !w.certain() {
+			w = nil
+		}
+		byWorker[w] = append(byWorker[w], who)
+	}
+	var rest []*stream
+	for _, w := range r.workers {
+		if w.certain() {
+			pairAmong(c, w.streams, byWorker[w], lanes)
+		} else {
+			rest = append(rest, w.streams...)
+		}
+	}
+	pairAmong(c, rest, byWorker[nil], lanes)
+}
+
+// pairAmong tells streams of equal counts apart by their rhythm in the ledger,
+// so that durations are compared with the right ones.
+func pairAmong(c *census, streams []*stream, ids []id, lanes map[id][]*lane) {
+	const mostPairs = 1 << 20
+	if len(streams) > 1 && len(streams)*len(ids) <= mostPairs {
+		for _, who := range ids {
+			var kernels []kernel
+			for _, s := range streams {
+				if len(s.ledger) == 0 || c.counts[who] != s.records.most {
+					continue
+				}
+				if kernels == nil {
+					kernels = merge(lanes[who])
+				}
+				c.suggest(&s.party, who, math.MaxUint64-unlikeness(kernels[s.warmup:], s.ledger))
+			}
+		}
+		c.pairByEvidence(true)
+	} else if len(streams) > 1 {
+		for _, s := range streams {
+			s.ledger = nil
+		}
+	}
+	var parties []*party
+	for _, s := range streams {
+		parties = append(parties, &s.party)
+	}
+	c.pairByCount(parties, ids)
+}
+
+func unlikeness(kernels []kernel, ledger []span) (sum uint64) {
+	const samples = 32
+	for i := range samples {
+		at := i * (len(ledger) - 1) / (samples - 1)
+		early := (kernels[at].start - kernels[0].start) - (ledger[at].start - ledger[0].start)
+		sum += uint64(abs(early) + abs(kernels[at].duration-ledger[at].duration))
+	}
+	return sum
+}
+
+func abs(n int64) int64 { return max(n, -n) }
+
+func (q *inquiry) checkDevices(r *run) {
+	t := &q.check.devices
+	if r.lacks(t, profile.HasDevice, "device") {
+		return
+	}
+	deviceOf := func(l *lane) *party {
+		if l.worker != nil && (r.tagged || l.worker.certain()) {
+			return l.worker.device
+		}
+		return nil
+	}
+	c := newCensus(r.devices, func(p *party) *party { return p })
+	for _, l := range r.lanes {
+		if c.counts[id{0, l.device}] += l.count; deviceOf(l) != nil {
+			c.suggest(deviceOf(l), id{0, l.device}, l.count)
+		}
+	}
+	c.pairByEvidence(false)
+	c.pairByCount(c.parties, c.freeIDs())
+	c.compare(t, r.prefix, "device", "kernel")
+	for _, l := range r.lanes {
+		if at, ok := c.owner(id{0, l.device}); ok && deviceOf(l) != nil && deviceOf(l) != r.devices[at] {
+			t.fault("%s of %s went to device %d, which is the result's %s", quantity.Plural(l.count, "kernel"), l.worker.name, l.device, r.devices[at].name)
+		}
+	}
+	t.hold(c.exactParties(), "count", " of a run's kernels on a device")
+}

@@ -1,0 +1,138 @@
+package verify
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/results"
+)
+
+// traffic sums the copies of one direction.
+type traffic struct {
+	copies, bytes uint64
+	// In a trace, unsized copies have no byte count, and the others' sum is good to slack.
+	unsized, slack uint64
+}
+
+func trafficOf(ways map[string]*traffic, direction string) *traffic {
+	if ways[direction] == nil {
+		ways[direction] = new(traffic)
+	}
+	return ways[direction]
+}
+
+func (e *expectation) addCopies(source *results.Run) {
+	config, _ := source.Config.(results.CopyConfig)
+	e.staged = e.staged || e.onHIP() && config.Memory == "pageable"
+	for _, group := range source.Copy.Copies {
+		switch {
+		case group.Count == 0:
+		case group.Engine == "kernel" && source.Kernel != nil:
+			e.copyKernelNames = addName(e.copyKernelNames, *source.Kernel)
+			e.copyLaunches += group.Count
+		default:
+			way := trafficOf(e.copies, group.Direction)
+			way.copies, way.bytes = way.copies+group.Count, way.bytes+group.Bytes
+		}
+	}
+}
+
+func (e *expectation) onHIP() bool { return e.result.Backend != nil && *e.result.Backend == "hip" }
+
+func (o *observation) addCopy(r *profile.Record) {
+	way := trafficOf(o.copied, r.Name)
+	way.copies++
+	if r.Fields.Has(profile.HasBytes) {
+		way.bytes, way.slack = way.bytes+uint64(r.Bytes), way.slack+uint64(r.BytesError)
+	} else {
+		way.unsized++
+	}
+	if len(o.expected.copies) > 0 {
+		o.stamp(r)
+	}
+}
+
+// blits counts the kernels by which the HIP runtime does some copies.
+func (o *observation) blits() (n uint64) {
+	for name, count := range o.others {
+		if strings.HasPrefix(name, "__amd_rocclr_copy") {
+			n += *count
+		}
+	}
+	return n
+}
+
+func (q *inquiry) checkCopies(sources []profile.Source) {
+	copies, bytes := &q.check.copies, &q.check.bytes
+	skip := func(format string, args ...any) {
+		copies.skip(format, args...)
+		bytes.skip(format, args...)
+	}
+	switch {
+	case len(q.copies) == 0:
+		var n uint64
+		for _, way := range q.copied {
+			n += way.copies
+		}
+		if n > 0 {
+			q.note("the trace also has %s, which the result does not list", quantity.Plural(n, "copy"))
+		}
+		return
+	case !slices.ContainsFunc(sources, func(s profile.Source) bool { return s.Copies }):
+		skip("the trace holds no copies")
+		return
+	case q.copied[""] != nil:
+		q.checkCopyTotal()
+		skip("the trace gives no direction for some copies")
+		return
+	}
+	// Some formats call a copy between two GPUs device to device.
+	if peer := q.copies["peer"]; peer != nil && q.copied["peer"] == nil && q.onHIP() {
+		way := trafficOf(q.copies, "d2d")
+		way.copies, way.bytes = way.copies+peer.copies, way.bytes+peer.bytes
+		delete(q.copies, "peer")
+		copies.skip("the trace does not tell peer copies from those within a device")
+	}
+	blits := q.blits()
+	directions := slices.AppendSeq(slices.Collect(maps.Keys(q.copies)), maps.Keys(q.copied))
+	slices.Sort(directions)
+	for _, direction := range slices.Compact(directions) {
+		ran, found := cmp.Or(q.copies[direction], &traffic{}), cmp.Or(q.copied[direction], &traffic{})
+		switch {
+		case found.copies < ran.copies && ran.copies-found.copies <= blits:
+			blits -= ran.copies - found.copies
+			skip("the runtime did some copies with kernels of its own, which have no direction or size")
+			continue
+		case found.copies > ran.copies && ran.copies > 0 && q.staged:
+			copies.skip("the runtime splits copies of pageable memory into pieces")
+		case found.copies != ran.copies:
+			copies.fault("the trace has %s, and should have %s", quantity.Plural(found.copies, direction+" copy"), count(ran.copies))
+		}
+		copies.hold(ran.copies, "copy", ", with the right count in each direction")
+		switch {
+		case found.unsized > 0:
+			bytes.skip("the trace gives no size for its copies")
+		case max(found.bytes, ran.bytes)-min(found.bytes, ran.bytes) > found.slack:
+			bytes.fault("the trace's %s copies come to %s, and should come to %s", direction, quantity.Plural(found.bytes, "byte"), count(ran.bytes))
+		default:
+			bytes.hold(ran.bytes, "byte", ", with the right share in each direction")
+		}
+	}
+}
+
+func (q *inquiry) checkCopyTotal() {
+	var ran, found uint64
+	for _, way := range q.copies {
+		ran += way.copies
+	}
+	for _, way := range q.copied {
+		found += way.copies
+	}
+	if found+q.blits() < ran || found > ran && !q.staged {
+		q.check.copies.fault("the trace has %s, and should have %s", quantity.Plural(found, "copy"), count(ran))
+	}
+}

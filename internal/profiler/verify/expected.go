@@ -1,0 +1,297 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/results"
+)
+
+// The texts of the workload's markers.
+const (
+	markText  = "iteration"
+	rangeText = "run"
+)
+
+// bounds are how many records a right trace has. They differ only where the
+// profiler was paused, or a run stopped with work in flight.
+type bounds struct{ least, most uint64 }
+
+func (b bounds) exact() bool { return b.least == b.most }
+
+func (b *bounds) add(other bounds) { b.least, b.most = b.least+other.least, b.most+other.most }
+
+// miss is how far n lies outside.
+func (b bounds) miss(n uint64) uint64 { return max(n, b.least) - min(n, b.most) }
+
+func (b bounds) String() string {
+	if b.exact() {
+		return count(b.most)
+	}
+	return count(b.least) + " to " + count(b.most)
+}
+
+// An expectation is what the result says that a trace should hold.
+type expectation struct {
+	result *results.Result
+	// processes are those with dispatch runs.
+	processes []*process
+	kernels   bounds
+	// unfinished is true if a run's own counts leave its total open.
+	unfinished bool
+	// kernelNames and copyKernelNames are base names.
+	kernelNames, copyKernelNames []string
+	copyLaunches                 uint64
+	// copies are by direction.
+	copies map[string]*traffic
+	// staged is true if the runtime may split copies into pieces.
+	staged bool
+}
+
+type process struct {
+	party
+	pid  int64
+	runs []*run
+
+	lanes   []*lane
+	markers []*markerCount
+	// sameThreads is true if the trace has the result's own thread ids.
+	sameThreads bool
+}
+
+type run struct {
+	// prefix starts the names of its parts, and is empty if it is the only run.
+	prefix         string
+	config         results.DispatchConfig
+	beginNs, endNs int64
+	kernels        bounds
+	workers        []*worker
+	streams        []*stream
+	devices        []*party
+	// pooled is why several runs had to be checked as this one, or empty.
+	pooled string
+
+	lanes []*lane
+	found uint64
+	// fields are those that all of its kernels have in the trace.
+	fields profile.Fields
+	// tagged is true if each lane's stream was read from its geometry.
+	tagged bool
+	// noLedger is why its streams have no ledger, or empty.
+	noLedger string
+}
+
+type worker struct {
+	party
+	thread        int64
+	endNs         *int64
+	marks, ranges bounds
+	// marksUnknown is true if it set marks, and the result does not say how many.
+	marksUnknown bool
+	device       *party
+	streams      []*stream
+}
+
+type stream struct {
+	party
+	worker *worker
+	source *results.Run
+	config results.DispatchConfig
+	index  int
+	// The trace has warmup kernels ahead of those in the ledger.
+	warmup uint64
+	ledger []span
+}
+
+func (r *run) name() string { return cmp.Or(strings.TrimSuffix(r.prefix, ", "), "the run") }
+
+func expect(result *results.Result) (*expectation, error) {
+	e := &expectation{result: result, copies: map[string]*traffic{}}
+	type identity struct {
+		host      string
+		pid, rank int
+	}
+	runs := map[identity][]*results.Run{}
+	var order []identity
+	for i := range result.Runs {
+		source := &result.Runs[i]
+		if !plausible(source) {
+			return nil, exit.Usage.Errorf("the result is damaged: run %d has a count past the limit of %s", i, count(uint64(maxCount)))
+		}
+		if source.Copy != nil {
+			e.addCopies(source)
+		}
+		if _, ok := source.Config.(results.DispatchConfig); !ok || source.Kernel == nil {
+			continue
+		}
+		if len(source.Workers) == 0 && source.Totals.Dispatched > 0 {
+			return nil, exit.Usage.Errorf(`run %d of the result has dispatches in "totals" but no "workers", whose counts a trace is checked against`, i)
+		}
+		who := identity{source.Host.Name, cmp.Or(source.Host.PID, result.Host.PID), source.Rank}
+		if runs[who] = append(runs[who], source); len(runs[who]) == 1 {
+			order = append(order, who)
+		}
+	}
+	slices.SortStableFunc(order, func(a, b identity) int { return cmp.Compare(a.pid, b.pid) })
+	for _, who := range order {
+		p := &process{pid: int64(who.pid)}
+		if p.name = fmt.Sprintf("process %d", who.pid); who.rank > 0 || result.Job != nil {
+			p.name = fmt.Sprintf("rank %d (process %d)", who.rank, who.pid)
+		}
+		for i, source := range runs[who] {
+			prefix := ""
+			if len(order) > 1 {
+				prefix = p.name + ", "
+			}
+			if len(runs[who]) > 1 {
+				prefix += fmt.Sprintf("run %d, ", i)
+			}
+			r := e.addRun(source, prefix)
+			p.runs = append(p.runs, r)
+			p.records.add(r.kernels)
+		}
+		e.kernels.add(p.records)
+		e.processes = append(e.processes, p)
+	}
+	if len(e.processes) == 0 && len(e.copies) == 0 && e.copyLaunches == 0 {
+		return nil, exit.Usage.Errorf("the result lists no dispatch or copy to look for in a trace (its status is %s)", result.Status)
+	}
+	return e, nil
+}
+
+// maxCount keeps the sums of a result's counts from overflowing.
+const maxCount = 1 << 40
+
+func plausible(run *results.Run) bool {
+	huge := func(c results.Counts) bool {
+		return max(c.Dispatched, c.Executed, c.WarmupDispatched, c.WarmupExecuted) > maxCount
+	}
+	return !slices.ContainsFunc(run.Workers, func(w results.Worker) bool {
+		return huge(w.Counts) || slices.ContainsFunc(w.Streams, func(s results.Stream) bool { return huge(s.Counts) })
+	})
+}
+
+func addName(names []string, symbol string) []string {
+	if name := profile.BaseName(symbol); !slices.Contains(names, name) {
+		return append(names, name)
+	}
+	return names
+}
+
+func (e *expectation) addRun(source *results.Run, prefix string) *run {
+	e.kernelNames = addName(e.kernelNames, *source.Kernel)
+	config, _ := source.Config.(results.DispatchConfig)
+	r := &run{prefix: prefix, config: config, beginNs: source.BeginUnixNs, endNs: source.EndUnixNs}
+	paused := config.Profiler == "pause" || config.Profiler == "paused"
+	between := func(a, b uint64) bounds {
+		if paused {
+			return bounds{0, max(a, b)}
+		}
+		return bounds{min(a, b), max(a, b)}
+	}
+	devices := map[int]*party{}
+	for _, from := range source.Workers {
+		w := &worker{thread: int64(from.OSThreadID), endNs: from.EndUnixNs}
+		// A result with only the contract's fields has no counts of markers, but its settings imply them.
+		if config.Markers && from.Dispatched > 0 && from.Marks == 0 && from.Ranges == 0 {
+			from.Marks, from.Ranges = from.Dispatched+from.WarmupDispatched, 1
+			w.marksUnknown = config.Launch == "graph"
+		}
+		w.marks, w.ranges = between(from.Marks, from.Marks), between(from.Ranges, from.Ranges)
+		w.name = fmt.Sprintf("%sworker %d", prefix, from.Index)
+		if devices[from.Device] == nil {
+			devices[from.Device] = &party{name: fmt.Sprintf("%sdevice %d", prefix, from.Device)}
+			r.devices = append(r.devices, devices[from.Device])
+		}
+		w.device = devices[from.Device]
+		counted := slices.ContainsFunc(from.Streams, func(s results.Stream) bool { return s.Counts != results.Counts{} })
+		if len(from.Streams) == 0 || !counted && from.Dispatched > 0 {
+			from.Streams = impliedStreams(from, min(config.Streams, maxImpliedStreams/len(source.Workers)))
+		}
+		for _, counts := range from.Streams {
+			s := &stream{worker: w, source: source, config: config, index: counts.Index, warmup: counts.WarmupDispatched}
+			if s.name = w.name; len(from.Streams) > 1 {
+				s.name += fmt.Sprintf(", stream %d", counts.Index)
+			}
+			dispatched, executed := counts.Dispatched+counts.WarmupDispatched, counts.Executed+counts.WarmupExecuted
+			s.records = between(dispatched, executed)
+			e.unfinished = e.unfinished || dispatched != executed
+			w.streams, r.streams = append(w.streams, s), append(r.streams, s)
+			w.records.add(s.records)
+		}
+		w.device.records.add(w.records)
+		r.kernels.add(w.records)
+		r.workers = append(r.workers, w)
+	}
+	return r
+}
+
+// maxImpliedStreams is as many as a run can have.
+const maxImpliedStreams = 4096
+
+// impliedStreams deals a worker's launches out to n streams in turn, for a
+// result that does not count them by stream.
+func impliedStreams(w results.Worker, n int) []results.Stream {
+	streams := make([]results.Stream, max(n, 1))
+	for i := range streams {
+		share := func(all uint64) uint64 { return (all + uint64(len(streams)-1-i)) / uint64(len(streams)) }
+		streams[i] = results.Stream{Index: w.Index*len(streams) + i, Counts: results.Counts{
+			Dispatched: share(w.Dispatched), Executed: share(w.Executed),
+			WarmupDispatched: share(w.WarmupDispatched), WarmupExecuted: share(w.WarmupExecuted),
+		}}
+	}
+	return streams
+}
+
+// pool makes one run of several that the trace cannot tell apart.
+func pool(runs []*run, lanes []*lane, why string) *run {
+	pooled := &run{pooled: why, lanes: lanes, config: runs[0].config, beginNs: runs[0].beginNs}
+	for _, r := range runs {
+		pooled.beginNs, pooled.endNs = min(pooled.beginNs, r.beginNs), max(pooled.endNs, r.endNs)
+		pooled.workers, pooled.streams = append(pooled.workers, r.workers...), append(pooled.streams, r.streams...)
+		pooled.kernels.add(r.kernels)
+	}
+	for _, l := range lanes {
+		pooled.found += l.count
+	}
+	return pooled
+}
+
+// grid is what the trace should show for the stream's kernel at that place,
+// counting from the first of the warm-up.
+func (s *stream) grid(place uint64) uint32 {
+	if place >= s.warmup {
+		place -= s.warmup
+	}
+	if c := &s.config; c.Launch == "graph" && c.GraphSize > 0 {
+		if c.SyncEvery > 0 {
+			place %= c.SyncEvery
+		}
+		place %= uint64(c.GraphSize)
+	}
+	return uint32(s.config.Shape(s.index, place).Grid)
+}
+
+func (s *stream) block() int64 { return int64(s.config.Shape(s.index, 0).Block) }
+
+// dispatches names the kernels from one place up to another, as the records number them.
+func (s *stream) dispatches(from, to uint64) string {
+	switch {
+	case from < s.warmup && to > s.warmup:
+		return s.dispatches(from, s.warmup) + " and " + s.dispatches(s.warmup, to)
+	case from < s.warmup:
+		return "warm-up " + stretch(from, to)
+	}
+	return stretch(from-s.warmup, to-s.warmup)
+}
+
+func stretch(from, to uint64) string {
+	if to == from+1 {
+		return fmt.Sprintf("dispatch %d", from)
+	}
+	return fmt.Sprintf("dispatches %d to %d", from, to-1)
+}

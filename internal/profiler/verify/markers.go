@@ -1,0 +1,95 @@
+package verify
+
+import (
+	"slices"
+
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+)
+
+// checkMarkers counts a process's marks and ranges, thread by thread where the trace allows.
+func (q *inquiry) checkMarkers(p *process, collected bool) {
+	var workers []*worker
+	for _, r := range p.runs {
+		workers = append(workers, r.workers...)
+	}
+	for _, sort := range []struct {
+		t      *tally
+		unit   string
+		should func(*worker) bounds
+		found  func(*markerCount) uint64
+	}{
+		{&q.check.marks, "mark", func(w *worker) bounds { return w.marks }, func(m *markerCount) uint64 { return m.marks }},
+		{&q.check.ranges, "range", func(w *worker) bounds { return w.ranges }, func(m *markerCount) uint64 { return m.ranges }},
+	} {
+		var should bounds
+		for _, w := range workers {
+			should.add(sort.should(w))
+		}
+		markers := slices.DeleteFunc(slices.Clone(p.markers), func(m *markerCount) bool { return sort.found(m) == 0 })
+		var found, unclosed uint64
+		for _, m := range markers {
+			found, unclosed = found+sort.found(m), unclosed+m.unclosed
+		}
+		switch t := sort.t; {
+		case should.most == 0 && found == 0:
+			t.skip("the run set no %ss", sort.unit)
+		case !collected:
+			t.skip("the trace holds no markers")
+		case t == &q.check.marks && slices.ContainsFunc(workers, func(w *worker) bool { return w.marksUnknown }):
+			t.skip("the result does not count the marks of its graph replays")
+		default:
+			if should.miss(found) > 0 {
+				t.fault("%s has %s in the trace, and should have %v", p.name, quantity.Plural(found, sort.unit), should)
+			}
+			if t == &q.check.ranges && unclosed > 0 && should.exact() && !q.unfinished {
+				t.fault("%s: %s no end", p.name, have(unclosed, "range"))
+			}
+			if c := markersByThread(p, workers, markers, sort.should, sort.found); c != nil {
+				c.compare(t, "", "thread", sort.unit)
+				t.hold(should.least, sort.unit, ", with the right count on each thread")
+			} else {
+				t.hold(should.least, sort.unit, ", as many as were set")
+			}
+		}
+	}
+}
+
+// markersByThread pairs markers' threads as those of the kernels were. It gives
+// nil where only the total can be checked.
+func markersByThread(p *process, workers []*worker, markers []*markerCount, should func(*worker) bounds, found func(*markerCount) uint64) *census {
+	if len(markers) == 0 || slices.ContainsFunc(markers, func(m *markerCount) bool { return !m.fields.Has(profile.HasThread) }) {
+		return nil
+	}
+	known := !slices.ContainsFunc(workers, func(w *worker) bool { return !w.paired && should(w).least > 0 || !w.paired && len(p.runs) > 1 })
+	if !p.sameThreads && !known && (len(p.runs) > 1 || p.runs[0].pooled != "") {
+		return nil
+	}
+	// One thread id may serve a worker in each of several runs.
+	var parties []*party
+	byThread := map[id]*party{}
+	for at, w := range workers {
+		thread := id{1, int64(at)}
+		if p.sameThreads {
+			thread = id{0, w.thread}
+		} else if known && w.paired {
+			thread = w.id
+		}
+		if byThread[thread] == nil {
+			byThread[thread] = &party{name: w.name, id: thread, guessed: w.guessed}
+			parties = append(parties, byThread[thread])
+		}
+		byThread[thread].records.add(should(w))
+	}
+	c := newCensus(parties, func(p *party) *party { return p })
+	for _, m := range markers {
+		c.counts[id{0, m.thread}] += found(m)
+	}
+	for at, p := range parties {
+		if p.id.scope == 0 {
+			c.join(at, p.id, p.guessed)
+		}
+	}
+	c.pairByCount(parties, c.freeIDs())
+	return c
+}

@@ -1,0 +1,134 @@
+package verify
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+)
+
+// checkTrace asks whether there is a trace of this result at all.
+func (q *inquiry) checkTrace(listing profile.Listing) {
+	t := &q.check.trace
+	for _, missing := range listing.Missing {
+		t.fault("%s", missing)
+	}
+	var others uint64
+	for _, n := range q.others {
+		others += *n
+	}
+	ran := q.kernels.most + q.copyLaunches + uint64(len(q.copies))
+	switch ours := q.found+q.copyKernels > 0 || len(q.copies) > 0 && (len(q.copied) > 0 || q.blits() > 0); {
+	case len(listing.Sources) == 0 && t.faults > 0:
+	case q.records == 0:
+		t.fault("the trace holds no record")
+	case ours || ran == 0:
+	case len(q.kernelNames) == 0:
+		t.fault("the trace holds none of the result's copies")
+	case others == 0:
+		t.fault("the trace holds no kernel")
+	default:
+		t.fault("none of the trace's %s is %s", quantity.Plural(others, "kernel"), strings.Join(q.kernelNames, " or "))
+	}
+	t.hold(q.records, "record", " in "+quantity.Plural(len(listing.Sources), "file"))
+	if q.renamed {
+		q.note("kernels named %q were taken for the result's, as rocprofv3 --kernel-rename writes them", markText)
+	}
+
+	t = &q.check.dropped
+	for _, source := range listing.Sources {
+		switch {
+		case source.Dropped == nil:
+			t.skip("the trace does not say how many records the profiler dropped")
+		case *source.Dropped > 0:
+			t.fault("%s: the profiler dropped %s", source.Path, quantity.Plural(*source.Dropped, "record"))
+		default:
+			t.hold(1, "file", " in which the profiler reports no dropped record")
+		}
+	}
+}
+
+func (q *inquiry) checkCount() {
+	t := &q.check.count
+	if !q.applies(t) {
+		return
+	}
+	found, ran := q.found+q.copyKernels, q.kernels
+	ran.add(bounds{q.copyLaunches, q.copyLaunches})
+	tagged := true
+	for _, p := range q.processes {
+		for _, r := range p.runs {
+			tagged = tagged && r.config.Tag
+			if r.pooled != "" && r.kernels.least > 0 && !r.kernels.exact() {
+				t.skip("%s, so a paused kernel could stand in for a lost one", r.pooled)
+			}
+			if r.prefix != "" && q.found > 0 && r.kernels.miss(r.found) > 0 {
+				t.fault("%s has %s in the trace, and should have %v", r.name(), quantity.Plural(r.found, "kernel"), r.kernels)
+			}
+		}
+	}
+	if q.foreign > 0 {
+		t.fault("%s a process that the result does not list", have(q.foreign, "kernel"))
+	}
+	summary := fmt.Sprintf("the trace has %s, and should have %v", quantity.Plural(found, "kernel"), ran)
+	switch {
+	case found < ran.least:
+		t.headline = fmt.Sprintf("%s: %s missing", summary, count(ran.least-found))
+		if !tagged && found > 0 {
+			q.note("run with --tag to learn which dispatches are missing")
+		}
+	case found > ran.most:
+		t.headline = fmt.Sprintf("%s: %s too many", summary, count(found-ran.most))
+	case q.unfinished:
+		t.skip("a run stopped before its ledger was whole; %s", summary)
+	case ran.least == 0 && ran.most > 0:
+		t.skip("the profiler may have been paused throughout")
+	case ran.exact():
+		t.hold(found, "kernel", " ran, and the trace has as many")
+	default:
+		t.hold(ran.least, "kernel", " ran with the profiler on, and the trace has as many")
+	}
+}
+
+// checkStamps reports the times that were senseless in themselves.
+func (q *inquiry) checkStamps() {
+	t := &q.check.times
+	if q.zero > 0 {
+		t.fault("%s a timestamp of zero", have(q.zero, "record"))
+	}
+	if q.backwards > 0 {
+		t.fault("%s an end before the start, or a negative time", have(q.backwards, "record"))
+	}
+	switch {
+	case q.found > 0 && !q.fields.Has(profile.HasTimes):
+		t.skip("the trace gives no start and end for its kernels")
+	case q.found > 0 || len(q.copies) > 0 && q.stamped > 0:
+		t.hold(q.stamped, "record", " with a sane start and end")
+	}
+}
+
+// checkSpan looks for times that the run's own length rules out by a wide margin.
+func (q *inquiry) checkSpan(r *run) {
+	wall := r.endNs - r.beginNs
+	if r.beginNs == 0 || wall <= 0 || !r.fields.Has(profile.HasTimes) {
+		return
+	}
+	first, last, longest := int64(math.MaxInt64), int64(0), int64(0)
+	for _, l := range r.lanes {
+		for _, k := range l.kernels {
+			if k.timed() {
+				first, last, longest = min(first, k.start), max(last, k.end()), max(longest, k.duration)
+			}
+		}
+	}
+	// Processes that were pooled may each have a clock of their own.
+	switch t := &q.check.times; {
+	case longest > wall+int64(time.Second):
+		t.fault("%sa kernel takes %s, and the whole run took %s", r.prefix, nanoseconds(longest), nanoseconds(wall))
+	case r.pooled == "" && last-first > 10*wall+int64(time.Minute):
+		t.fault("%sthe kernels span %s, and the whole run took %s", r.prefix, nanoseconds(last-first), nanoseconds(wall))
+	}
+}

@@ -1,6 +1,0 @@
-//go:build !cgo
-
-package smi
-
-// Package process stops the build first, and says that it needs a C compiler.
-import _ "github.com/gpuspin/gpuspin/internal/process"
