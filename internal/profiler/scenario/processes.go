@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -99,33 +100,25 @@ func joinFailures(errs []error) error {
 	return errors.Join(named...)
 }
 
+// join gives each process a rank, and merges their results as this process's own.
 func (g Group) join(parts []*results.Result) *results.Result {
-	var whole *results.Result
 	for rank, part := range parts {
 		if part == nil {
 			continue
 		}
-		if whole == nil {
-			whole = new(*part)
-			whole.Host.PID, whole.Runs, whole.Warnings, whole.Records = os.Getpid(), []results.Run{}, []string{}, nil
-		}
-		whole.Status = whole.Status.Worse(part.Status)
-		whole.StartUnixNs, whole.EndUnixNs = min(whole.StartUnixNs, part.StartUnixNs), max(whole.EndUnixNs, part.EndUnixNs)
-		for _, run := range part.Runs {
-			run.Rank = rank
-			whole.Runs = append(whole.Runs, run)
-		}
-		for _, warning := range part.Warnings {
-			if !slices.Contains(whole.Warnings, warning) {
-				whole.Warnings = append(whole.Warnings, warning)
-				if g.Notice != nil {
-					g.Notice(warning)
-				}
-			}
+		for i := range part.Runs {
+			part.Runs[i].Rank = rank
 		}
 	}
-	if whole != nil {
-		whole.Summaries = results.Summarize(whole.Runs)
+	whole := resultset.Merge(parts).Result
+	if whole == nil {
+		return nil
+	}
+	whole.Host.PID, whole.Records = os.Getpid(), nil
+	if g.Notice != nil {
+		for _, warning := range whole.Warnings {
+			g.Notice(warning)
+		}
 	}
 	return whole
 }
