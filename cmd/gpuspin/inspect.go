@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/plain"
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/internal/report"
 )
 
 type inspectCmd struct {
@@ -21,5 +22,5 @@ func (c *inspectCmd) Run(ctx context.Context, term *console) error {
 	if c.Format == "json" {
 		return plain.JSON(term.stdout, summary)
 	}
-	return summary.WriteTable(term.stdout, int(c.Top))
+	return report.WriteInspection(term.stdout, summary, int(c.Top))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
 	"github.com/gpuspin/gpuspin/internal/profiler/validate"
+	"github.com/gpuspin/gpuspin/internal/report"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -204,7 +205,7 @@ func (c *validateCmd) profiler(self string) (*validate.Profiler, error) {
 }
 
 func (c *validateCmd) options(term *console) (validate.Options, error) {
-	options := validate.Options{Env: c.env, Attempts: c.Attempts, Timeout: c.Timeout, Dir: c.Dir, Keep: c.Keep, Notice: term.notice}
+	options := validate.Options{Env: c.env, Attempts: c.Attempts, Timeout: c.Timeout, Dir: c.Dir, Keep: c.Keep, Notice: term.notice, WriteVerdict: report.WriteVerdict}
 	device, err := c.backendFlags.options(term)
 	if err != nil {
 		return options, err
@@ -250,10 +251,10 @@ func (c *validateCmd) again(options validate.Options) []string {
 	return append(args, options.Args...)
 }
 
-func (c *validateCmd) write(term *console, report *validate.Report) error {
-	show := report.WriteTable
+func (c *validateCmd) write(term *console, found *validate.Report) error {
+	show := func(w io.Writer) error { return report.WriteValidation(w, found) }
 	if c.Format == "json" {
-		show = report.Encode
+		show = found.Encode
 	}
 	save := func(path string, fill func(io.Writer) error) error {
 		if path == "" {
@@ -261,5 +262,6 @@ func (c *validateCmd) write(term *console, report *validate.Report) error {
 		}
 		return atomicfile.Write(path, fill)
 	}
-	return errors.Join(save(c.Output, report.Encode), save(c.JUnit, report.WriteJUnit), show(term.stdout))
+	junit := func(w io.Writer) error { return report.WriteValidationJUnit(w, found) }
+	return errors.Join(save(c.Output, found.Encode), save(c.JUnit, junit), show(term.stdout))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
-	"github.com/gpuspin/gpuspin/internal/report/junit"
+	"github.com/gpuspin/gpuspin/internal/report"
 )
 
 // checkFlags adjust the checks on a trace.
@@ -63,12 +63,12 @@ func (c *verifyCmd) Run(ctx context.Context, term *console) error {
 		return err
 	}
 	if c.JUnit != "" {
-		err = atomicfile.Write(c.JUnit, func(w io.Writer) error { return junit.Write(w, verdict.JUnit("gpuspin verify")) })
+		err = atomicfile.Write(c.JUnit, func(w io.Writer) error { return report.WriteVerdictJUnit(w, verdict) })
 	}
 	if c.Format == "json" {
 		return errors.Join(verdict.Err(), err, plain.JSON(term.stdout, verdict))
 	}
-	return errors.Join(verdict.Err(), err, verdict.WriteTable(term.stdout))
+	return errors.Join(verdict.Err(), err, report.WriteVerdict(term.stdout, verdict))
 }
 
 func (c *verifyCmd) checkJUnit() error {

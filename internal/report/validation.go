@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -30,11 +31,7 @@ func (v validationSubject) document() *document {
 	}
 	slowdowns := chart{title: "Slowdown under the profiler", caption: "The bare rate over the profiled one.", format: times}
 	var details []section
-	passed := 0
 	for _, o := range v.Workloads {
-		if o.Verdict == verify.Pass {
-			passed++
-		}
 		if o.Overhead != nil {
 			slowdowns.addBar(o.Name, o.Overhead.Slowdown)
 		}
@@ -51,9 +48,9 @@ func (v validationSubject) document() *document {
 	}
 	doc.problems = capped(doc.problems)
 	if v.Limit != nil {
-		doc.headlines = []headline{{"rate held", metric.Rate.Format(results.Dispatch, metric.Number(v.Limit.Held)), "(" + v.Summary() + ")"}}
+		doc.headlines = []headline{{"rate held", metric.Rate.Format(results.Dispatch, metric.Number(v.Limit.Held)), "(" + v.summary() + ")"}}
 	} else {
-		doc.headlines = []headline{{"passed", fmt.Sprint(passed), "of " + quantity.Plural(len(v.Workloads), "scenario")}}
+		doc.headlines = []headline{{"passed", fmt.Sprint(v.passed()), "of " + quantity.Plural(len(v.Workloads), "scenario")}}
 	}
 	doc.addChart(slowdowns)
 	doc.sections = []section{v.overview()}
@@ -66,21 +63,46 @@ func (v validationSubject) document() *document {
 
 func times(ratio float64) string { return fmt.Sprintf("%.2fx", ratio) }
 
+func (v validationSubject) passed() int {
+	passed := 0
+	for _, o := range v.Workloads {
+		if o.Verdict == verify.Pass {
+			passed++
+		}
+	}
+	return passed
+}
+
+// scenarioRow is the cells that describe one workload, in any format.
+type scenarioRow struct{ passed, ran, traced, slowdown, fault string }
+
+func scenarioRowOf(o *validate.Outcome) scenarioRow {
+	row := scenarioRow{ran: absent, traced: absent, slowdown: absent}
+	row.passed = fmt.Sprintf("%d/%d", len(o.Attempts)-o.Failed, len(o.Attempts))
+	if o.Overhead != nil {
+		row.slowdown = times(o.Overhead.Slowdown)
+	}
+	switch a := o.Telling(); {
+	case a == nil:
+		row.fault = "did not run"
+	case a.Trace == nil:
+		row.fault = string(a.Failure)
+	default:
+		row.ran, row.traced = quantity.Count(a.Trace.Expected), quantity.Count(a.Trace.Found)
+		row.fault = strings.Join(a.Trace.Failed(), ", ")
+	}
+	return row
+}
+
 func (v validationSubject) overview() section {
 	t := &table{columns: slices.Concat([]column{{name: "scenario", words: true}, {name: "verdict", words: true}},
 		numbers("passed", "kernels", "in trace", "slowdown"), []column{{name: "looks for", words: true, spare: true}})}
 	for _, o := range v.Workloads {
-		ran, traced, slowdown, rowTone := absent, absent, absent, neutral
-		if a := o.Telling(); a != nil && a.Trace != nil {
-			ran, traced = quantity.Count(a.Trace.Expected), quantity.Count(a.Trace.Found)
-		}
-		if o.Overhead != nil {
-			slowdown = times(o.Overhead.Slowdown)
-		}
+		row, rowTone := scenarioRowOf(o), neutral
 		if o.Verdict != verify.Pass {
 			rowTone = bad
 		}
-		t.add(rowTone, o.Name, string(o.Verdict), fmt.Sprintf("%d/%d", len(o.Attempts)-o.Failed, len(o.Attempts)), ran, traced, slowdown, o.Exposes)
+		t.add(rowTone, o.Name, string(o.Verdict), row.passed, row.ran, row.traced, row.slowdown, o.Exposes)
 	}
 	return section{heading: "Scenarios", table: t.compact(), decisive: true}
 }
@@ -142,4 +164,39 @@ func (v validationSubject) records() []record {
 	return records
 }
 
-func (v validationSubject) suites() []junit.Suite { return v.JUnit() }
+// WriteValidationJUnit writes the file of `gpuspin validate --junit`.
+func WriteValidationJUnit(w io.Writer, validation *validate.Report) error {
+	return junit.Write(w, validationSubject{Report: validation}.suites()...)
+}
+
+// suites gives a suite for each workload: one case for the profiler's
+// process, and one for each check. A search for the limit is a single case.
+func (v validationSubject) suites() []junit.Suite {
+	overall := junit.Case{Name: "verdict", Message: v.summary()}
+	if v.Verdict != verify.Pass {
+		overall.Outcome = junit.Failed
+	}
+	if v.Error != nil {
+		overall.Lines = strings.Split(*v.Error, "\n")
+	}
+	var suites []junit.Suite
+	if v.Limit != nil || v.Error != nil {
+		suites = append(suites, junit.Suite{Name: v.Profiler, Cases: []junit.Case{overall}})
+	}
+	for _, outcome := range v.Workloads {
+		a := outcome.Telling()
+		if a == nil || v.Limit != nil {
+			continue
+		}
+		suite := junit.Suite{Name: v.Profiler + "." + outcome.Name}
+		process := junit.Case{Name: "profiler", Message: attemptCounts(outcome), Lines: []string{outcome.Reproduce}}
+		if a.Trace != nil {
+			suite = verdictSuite(a.Trace, suite.Name)
+		} else {
+			process.Outcome, process.Message, process.Lines = junit.Failed, a.Detail, slices.Concat(process.Lines, a.Output)
+		}
+		suite.Cases = slices.Insert(suite.Cases, 0, process)
+		suites = append(suites, suite)
+	}
+	return suites
+}

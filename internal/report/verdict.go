@@ -1,9 +1,12 @@
 package report
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"strings"
 
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/internal/report/junit"
@@ -27,9 +30,9 @@ func checkTone(status verify.Status) tone {
 
 func (v verdictSubject) document() *document {
 	doc := &document{tone: checkTone(v.Verdict.Verdict), verdict: string(v.Verdict.Verdict), title: "a profiler's trace against the ledger"}
-	count := map[verify.Status]int{}
+	count := countChecks(v.Verdict)
 	for _, check := range v.Checks {
-		if count[check.Status]++; check.Status == verify.Fail {
+		if check.Status == verify.Fail {
 			doc.problems = append(doc.problems, check.Name+": "+check.Detail)
 		}
 	}
@@ -92,4 +95,76 @@ func (v verdictSubject) records() []record {
 	return checkRecords(verdictRecord(string(v.Verdict.Verdict)), v.Checks)
 }
 
-func (v verdictSubject) suites() []junit.Suite { return []junit.Suite{v.JUnit("gpuspin.verify")} }
+func (v verdictSubject) suites() []junit.Suite {
+	return []junit.Suite{verdictSuite(v.Verdict, "gpuspin.verify")}
+}
+
+// WriteVerdictJUnit writes the file of `gpuspin verify --junit`.
+func WriteVerdictJUnit(w io.Writer, v *verify.Verdict) error {
+	return junit.Write(w, verdictSuite(v, "gpuspin verify"))
+}
+
+// verdictSuite gives one case per check. One that is not checkable is skipped.
+func verdictSuite(v *verify.Verdict, name string) junit.Suite {
+	suite := junit.Suite{Name: name}
+	for _, check := range v.Checks {
+		c := junit.Case{Name: check.Name, Message: check.Detail, Lines: check.Findings}
+		switch check.Status {
+		case verify.Fail:
+			c.Outcome = junit.Failed
+		case verify.NotCheckable:
+			c.Outcome, c.Message = junit.Skipped, string(check.Status)+": "+check.Detail
+		}
+		suite.Cases = append(suite.Cases, c)
+	}
+	return suite
+}
+
+func countChecks(v *verify.Verdict) map[verify.Status]int {
+	count := map[verify.Status]int{}
+	for _, check := range v.Checks {
+		count[check.Status]++
+	}
+	return count
+}
+
+const othersShown = 10
+
+// WriteVerdict prints a verdict as `gpuspin verify` shows it.
+func WriteVerdict(w io.Writer, v *verify.Verdict) error {
+	out := bufio.NewWriter(w)
+	for _, source := range v.Traces {
+		fmt.Fprintf(out, "%s (%s)\n", plain.Line(source.Path), source.Format)
+	}
+	if len(v.Traces) > 0 {
+		fmt.Fprintln(out)
+	}
+	for _, check := range v.Checks {
+		status := string(check.Status)
+		if check.Status == verify.Fail {
+			status = "FAIL"
+		}
+		fmt.Fprintf(out, "%-12s %-14s %s\n", check.Name, status, plain.Line(check.Detail))
+		for _, finding := range check.Findings {
+			fmt.Fprintf(out, "%27s - %s\n", "", plain.Line(finding))
+		}
+	}
+	if len(v.Others) > 0 {
+		fmt.Fprintln(out, "\nOther kernels, not counted:")
+	}
+	for i, other := range v.Others {
+		if i == othersShown {
+			fmt.Fprintf(out, "%12s  and %d more names\n", "", len(v.Others)-i)
+			break
+		}
+		fmt.Fprintf(out, "%12s  %.200s\n", quantity.Count(other.Count), plain.Line(other.Name))
+	}
+	fmt.Fprintln(out)
+	for _, note := range v.Notes {
+		fmt.Fprintln(out, "note:", plain.Line(note))
+	}
+	count := countChecks(v)
+	fmt.Fprintf(out, "verdict: %s (of %d checks, %d held, %d did not and %d could not be made)\n",
+		v.Verdict, len(v.Checks), count[verify.Pass], count[verify.Fail], count[verify.NotCheckable])
+	return out.Flush()
+}

@@ -192,8 +192,4 @@ func TestSummary(t *testing.T) {
 	if diff := cmp.Diff([]int{4, 2, 1, 300, 0, 2, 2, 4096}, got); diff != "" {
 		t.Error(diff)
 	}
-	var table strings.Builder
-	if err := s.WriteTable(&table, 1); err != nil || !strings.Contains(table.String(), `\x1b[2Jlong`) || !strings.Contains(table.String(), "and 1 more") {
-		t.Errorf("%v\n%s", err, &table)
-	}
 }

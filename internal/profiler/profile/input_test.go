@@ -252,16 +252,9 @@ func fuzzSamples(f *testing.F, suffix string) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		summary, err := Summarize(t.Context(), []string{save(t, t.TempDir(), "trace", data)})
-		if err != nil {
-			if exit.Of(err) != exit.Usage {
-				t.Errorf("exit %d for %v", exit.Of(err), err)
-			}
-			return
-		}
-		var table strings.Builder
-		if err := summary.WriteTable(&table, 5); err != nil || strings.ContainsAny(table.String(), "\x1b\r\x00") {
-			t.Errorf("%v: %q", err, &table)
+		_, err := Summarize(t.Context(), []string{save(t, t.TempDir(), "trace", data)})
+		if err != nil && exit.Of(err) != exit.Usage {
+			t.Errorf("exit %d for %v", exit.Of(err), err)
 		}
 	})
 }

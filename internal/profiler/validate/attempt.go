@@ -154,7 +154,7 @@ func (s *Session) check(ctx context.Context, a *Attempt, result *results.Result,
 	if a.Trace, a.Verdict = trace, trace.Verdict; a.Verdict != verify.Pass {
 		a.Failure, a.Detail = Wrong, trace.Err().Error()
 	}
-	return atomicfile.Write(filepath.Join(dir, verdictFile), trace.WriteTable)
+	return atomicfile.Write(filepath.Join(dir, verdictFile), func(w io.Writer) error { return s.options.WriteVerdict(w, trace) })
 }
 
 func reason(result *results.Result) string {

@@ -1,6 +1,8 @@
 package validate
 
 import (
+	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -8,6 +10,7 @@ import (
 	"github.com/montanaflynn/stats"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -31,6 +34,9 @@ type Report struct {
 	// Dir holds the files that were kept, if any.
 	Dir *string `json:"dir"`
 }
+
+// Encode writes the report as JSON.
+func (r *Report) Encode(w io.Writer) error { return plain.JSON(w, r) }
 
 // Outcome is the judgement of one workload.
 type Outcome struct {
@@ -72,6 +78,15 @@ type Attempt struct {
 	Trace   *verify.Verdict `json:"trace"`
 	Speed   *Speed          `json:"speed"`
 	Dir     *string         `json:"dir"`
+}
+
+// VerifyCommand is the line that checks the attempt's trace again. It is empty
+// unless the trace was at fault, and was kept.
+func (a *Attempt) VerifyCommand() string {
+	if a.Dir == nil || a.Failure != Wrong && a.Failure != Unreadable {
+		return ""
+	}
+	return CommandLine("gpuspin", "verify", filepath.Join(*a.Dir, resultFile), filepath.Join(*a.Dir, traceDir))
 }
 
 // Speed is how fast a workload ran.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,6 +58,8 @@ type Options struct {
 	StallTimeout time.Duration
 	// Dir is where the session makes its folder. Empty is the temporary folder.
 	Dir string
+	// WriteVerdict renders the verdict that is kept beside each trace.
+	WriteVerdict func(io.Writer, *verify.Verdict) error
 	// Keep keeps the files of passes too.
 	Keep bool
 	// Notice gets a line on each step, for a person who waits.

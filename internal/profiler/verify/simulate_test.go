@@ -298,8 +298,16 @@ func (v *Verdict) check(name string) Check {
 
 func (v *Verdict) table() string {
 	var text strings.Builder
-	_ = v.WriteTable(&text) // A Builder cannot fail.
-	return text.String()
+	for _, check := range v.Checks {
+		fmt.Fprintln(&text, check.Name, check.Status, check.Detail)
+		for _, finding := range check.Findings {
+			fmt.Fprintln(&text, "  -", finding)
+		}
+	}
+	for _, other := range v.Others {
+		fmt.Fprintln(&text, count(other.Count), "", other.Name)
+	}
+	return text.String() + strings.Join(v.Notes, "\n")
 }
 
 // wantFailed compares the checks that failed with a list such as "count threads".

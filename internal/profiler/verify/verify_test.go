@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
-	"github.com/gpuspin/gpuspin/internal/report/junit"
 	"github.com/gpuspin/gpuspin/results"
 	_ "github.com/gpuspin/gpuspin/test/seeded"
 )
@@ -322,36 +320,6 @@ func TestOneRanksResultAgainstTheWholeJobsTrace(t *testing.T) {
 	wantFailed(t, s.verify(t, allColumns), "", "80 kernels of 2 other processes")
 	s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r.pid == 20_000 })
 	wantFailed(t, s.verify(t, allColumns), "count processes")
-}
-
-func TestNamesStayText(t *testing.T) {
-	s := simulate(t, 1, config(1, 1))
-	s.rows = append(s.rows, row{kind: "kernel", name: "\"\x1b[2J<b>&\n]]>\"", start: 1, end: 2})
-	path := filepath.Join(t.TempDir(), "\x1b<gone>")
-	v := verifyFiles(t, s.result, Options{}, writeCSV(t, allColumns, s.rows), path)
-	var report strings.Builder
-	if err := junit.Write(&report, v.JUnit("verify")); err != nil {
-		t.Fatal(err)
-	}
-	if text := v.table() + report.String(); strings.Contains(text, "\x1b") || !strings.Contains(text, `\x1b[2J<b>&\n]]>`) {
-		t.Errorf("not escaped:\n%s", text)
-	}
-	var suites struct {
-		Failures int `xml:"failures,attr"`
-		Cases    []struct {
-			Name    string    `xml:"name,attr"`
-			Failure *struct{} `xml:"failure"`
-			Skipped *struct{} `xml:"skipped"`
-		} `xml:"testsuite>testcase"`
-	}
-	if err := xml.Unmarshal([]byte(report.String()), &suites); err != nil || len(suites.Cases) != len(v.Checks) || suites.Failures != 1 {
-		t.Fatalf("%v\n%s", err, &report)
-	}
-	for i, c := range suites.Cases {
-		if check := v.Checks[i]; c.Name != check.Name || (c.Failure != nil) != (check.Status == Fail) || (c.Skipped != nil) != (check.Status == NotCheckable) {
-			t.Errorf("case %+v for %+v", c, check)
-		}
-	}
 }
 
 func TestCancel(t *testing.T) {

@@ -1,4 +1,4 @@
-package profile
+package report
 
 import (
 	"bufio"
@@ -8,11 +8,12 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/plain"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 )
 
-// WriteTable prints the summary for a terminal, with at most top rows in each
+// WriteInspection prints the summary of a trace, with at most top rows in each
 // list. A top of 0 prints every row, and names at their full length.
-func (s *Summary) WriteTable(w io.Writer, top int) error {
+func WriteInspection(w io.Writer, s *profile.Summary, top int) error {
 	out := bufio.NewWriter(w)
 	for _, source := range s.Files {
 		fmt.Fprintf(out, "%s (%s)\n", plain.Line(source.Path), source.Format)
@@ -28,7 +29,7 @@ func (s *Summary) WriteTable(w io.Writer, top int) error {
 		quantity.Count(s.Markers), quantity.Count(s.Marks), quantity.Count(s.Ranges), quantity.Count(s.Copies))
 	for _, list := range []struct {
 		title  string
-		groups []*Group
+		groups []*profile.Group
 	}{
 		{"kernel", s.ByName}, {"process", s.ByProcess}, {"thread", s.ByThread}, {"stream", s.ByStream},
 		{"device", s.ByDevice}, {"marker", s.MarkersByText}, {"copy", s.CopiesByWay},
@@ -44,7 +45,7 @@ func (s *Summary) WriteTable(w io.Writer, top int) error {
 	return out.Flush()
 }
 
-func writeGroups(out io.Writer, title string, groups []*Group, top int) {
+func writeGroups(out io.Writer, title string, groups []*profile.Group, top int) {
 	// Names come last, and are cut so that a row fits 100 columns.
 	const row, nameRunes = "%11s %9s %9s %9s %9s  %s\n", 47
 	if len(groups) == 0 {
@@ -56,7 +57,7 @@ func writeGroups(out io.Writer, title string, groups []*Group, top int) {
 			fmt.Fprintf(out, row, "", "", "", "", "", fmt.Sprintf("and %s more (--top 0 shows all)", quantity.Count(uint64(len(groups)-i))))
 			break
 		}
-		name := []rune(plain.Line(group.title()))
+		name := []rune(plain.Line(groupTitle(group)))
 		if top > 0 && len(name) > nameRunes {
 			name = append(name[:nameRunes-3], '.', '.', '.')
 		}
@@ -69,7 +70,7 @@ func writeGroups(out io.Writer, title string, groups []*Group, top int) {
 	}
 }
 
-func (g *Group) title() string {
+func groupTitle(g *profile.Group) string {
 	var parts []string
 	if g.Name != nil {
 		parts = append(parts, *g.Name)
