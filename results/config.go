@@ -43,23 +43,25 @@ func (r *Run) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	switch r.Workload {
-	case Dispatch:
-		r.Config, err = overlay(DefaultDispatch(), run.Config)
-	case Copy:
-		r.Config, err = overlay(DefaultCopy(), run.Config)
-	case Collective:
-		r.Config, err = overlay(DefaultCollective(), run.Config)
-	default:
-		err = fmt.Errorf("unknown workload %q", r.Workload)
+	decode, known := configDecoders[r.Workload]
+	if !known {
+		return fmt.Errorf("unknown workload %q", r.Workload)
 	}
+	r.Config, err = decode(run.Config)
 	return err
 }
 
-func overlay[C Config](config C, data json.RawMessage) (C, error) {
-	if data == nil {
-		return config, nil
+// A configDecoder reads a run's config, which may be absent.
+type configDecoder func(json.RawMessage) (Config, error)
+
+// overlay returns a decoder that starts from the defaults.
+func overlay[C Config](defaults func() C) configDecoder {
+	return func(data json.RawMessage) (Config, error) {
+		config := defaults()
+		if data == nil {
+			return config, nil
+		}
+		err := json.Unmarshal(data, &config)
+		return config, err
 	}
-	err := json.Unmarshal(data, &config)
-	return config, err
 }

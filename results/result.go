@@ -45,6 +45,13 @@ const (
 	Collective Workload = "collective"
 )
 
+// configDecoders has a row for each workload.
+var configDecoders = map[Workload]configDecoder{
+	Dispatch:   overlay(DefaultDispatch),
+	Copy:       overlay(DefaultCopy),
+	Collective: overlay(DefaultCollective),
+}
+
 // Result is the content of a result file. Host and Devices are the writer's.
 type Result struct {
 	Version int     `json:"version"`

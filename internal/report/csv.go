@@ -58,12 +58,7 @@ func runRecords(result *results.Result) []record {
 	for i := range result.Runs {
 		run := &result.Runs[i]
 		r := runRecord(result, run)
-		if run.Workload == results.Dispatch {
-			r.figures(&run.Totals.Figures)
-			r.text("limited_by", strings.TrimPrefix(limitOf(run), absent))
-		} else {
-			r.transfer(run)
-		}
+		views[run.Workload].addFigures(&r, run)
 		r.text("error", orEmpty(run.Error))
 		records = append(records, r)
 	}
@@ -128,6 +123,11 @@ func runModels(run *results.Run) string {
 		names = append(names, share.Device.Name)
 	}
 	return strings.Join(unique(names), ", ")
+}
+
+func (r *record) ledger(run *results.Run) {
+	r.figures(&run.Totals.Figures)
+	r.text("limited_by", strings.TrimPrefix(limitOf(run), absent))
 }
 
 func (r *record) figures(f *results.Figures) {

@@ -19,8 +19,8 @@ func (d *document) addCharts(points []metric.Point) {
 		d.addChart(shareChart(shown))
 	} else {
 		d.addChart(sweepChart(points, metric.Rate, "Rate"))
-		if shown.Workload == results.Collective {
-			d.addChart(sweepChart(points, metricsNamed("time")[0], "Time per operation"))
+		for _, c := range views[shown.Workload].sweepCharts {
+			d.addChart(sweepChart(points, metricsNamed(c.metric)[0], c.title))
 		}
 		best := max(metric.Best(points), 0)
 		shown, label = points[best], metric.Labels(points)[best]
@@ -57,7 +57,7 @@ func shareChart(point metric.Point) chart {
 				c.addBar(fmt.Sprint("repeat ", t[0].Repeat), rate.Value)
 			}
 		}
-	case point.Workload == results.Dispatch:
+	case metric.TraitsOf(point.Workload).CountsDispatches:
 		c.title = "Rate by worker"
 		for _, reading := range metricsNamed("worker.rate")[0].Readings(trial) {
 			c.addBar(reading.Where, reading.Value)

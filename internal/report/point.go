@@ -23,14 +23,7 @@ func (d *document) addPoint(point metric.Point, apart bool) {
 	if len(point.Trials) > 1 {
 		d.sections = append(d.sections, repeatSection(point))
 	}
-	switch point.Workload {
-	case results.Dispatch:
-		d.sections = append(d.sections, dispatchSections(slowest(trial), which(point, ""))...)
-	case results.Copy:
-		d.addCopy(points)
-	case results.Collective:
-		d.addCollective(points)
-	}
+	views[point.Workload].addSections(d, points)
 }
 
 func (d *document) addLimit(name string, run *results.Run) {
@@ -61,6 +54,7 @@ func which(point metric.Point, label string) string {
 func rateHeadline(name string, point metric.Point, apart bool) headline {
 	format := func(rate float64) string { return metric.Rate.Format(point.Workload, rate) }
 	spread := metric.SpreadOf(point.Values(metric.Rate))
+	traits := metric.TraitsOf(point.Workload)
 	var remarks []string
 	switch {
 	case spread.N == 0:
@@ -74,11 +68,11 @@ func rateHeadline(name string, point metric.Point, apart bool) headline {
 	case len(point.Trials) > 1:
 		remarks = []string{fmt.Sprintf("from the one repeat of %d that ended ok", len(point.Trials))}
 	}
-	if apart && len(point.Trials[0]) > 1 && point.Workload != results.Collective {
+	if apart && len(point.Trials[0]) > 1 && !traits.JobWide {
 		remarks = append(remarks, "a sum over ranks that did not start together")
 	}
 	h := headline{name, bandwidth(spread.Median), metric.Rate.Unit(point.Workload)}
-	if point.Workload == results.Dispatch {
+	if traits.CountsDispatches {
 		h.figure = quantity.Rate(spread.Median)
 	}
 	if remarks != nil {
@@ -87,11 +81,8 @@ func rateHeadline(name string, point metric.Point, apart bool) headline {
 	return h
 }
 
-// checkHeadline says whether the work was all done, and done right.
-func checkHeadline(points []metric.Point) headline {
-	if points[0].Workload != results.Dispatch {
-		return dataHeadline(points)
-	}
+// ledgerHeadline sets the kernels that ran against those that were dispatched.
+func ledgerHeadline(points []metric.Point) headline {
 	counts := metric.Trial(slices.Collect(runsOf(points))).Counts()
 	rest := "of " + quantity.Count(counts.Dispatched) + " dispatched"
 	if counts.Lost > 0 || counts.Doubled > 0 {

@@ -107,8 +107,8 @@ func decodeVerdict(data []byte, from source) (Subject, error) {
 		}
 		for _, change := range s.Changes {
 			// The workload decides the unit.
-			if w := change.Workload; err == nil && w != results.Dispatch && w != results.Copy && w != results.Collective {
-				err = fmt.Errorf("unknown workload %.64q", w)
+			if _, known := views[change.Workload]; err == nil && !known {
+				err = fmt.Errorf("unknown workload %.64q", change.Workload)
 			}
 		}
 	case head.Workloads != nil:

@@ -6,12 +6,10 @@ import (
 	"slices"
 
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
-	"github.com/gpuspin/gpuspin/results"
 )
 
 // addSweep shows several points of one workload, a row each.
 func (d *document) addSweep(points []metric.Point, apart bool) {
-	workload := points[0].Workload
 	shared, _ := metric.Contrast(metric.Configs(points))
 	best, labels := metric.Best(points), metric.Labels(points)
 	if best >= 0 {
@@ -26,19 +24,22 @@ func (d *document) addSweep(points []metric.Point, apart bool) {
 		about.facts = slices.Insert(about.facts, 0, fact{"settings", metric.Join(shared)})
 	}
 	d.sections = append(d.sections, about)
-	switch workload {
-	case results.Dispatch:
-		d.sections = append(d.sections, dispatchPoints(points))
-		if best >= 0 {
-			for _, s := range dispatchSections(slowest(points[best].Typical()), which(points[best], labels[best])) {
-				s.pageOnly = true
-				d.sections = append(d.sections, s)
-			}
+	views[points[0].Workload].addSections(d, points)
+}
+
+// addDispatch shows a lone point in full. A sweep gets a row for each point,
+// and on the HTML page its best point in full.
+func (d *document) addDispatch(points []metric.Point) {
+	if len(points) == 1 {
+		d.sections = append(d.sections, dispatchSections(slowest(points[0].Typical()), which(points[0], ""))...)
+		return
+	}
+	d.sections = append(d.sections, dispatchPoints(points))
+	if best := metric.Best(points); best >= 0 {
+		for _, s := range dispatchSections(slowest(points[best].Typical()), which(points[best], metric.Labels(points)[best])) {
+			s.pageOnly = true
+			d.sections = append(d.sections, s)
 		}
-	case results.Copy:
-		d.addCopy(points)
-	case results.Collective:
-		d.addCollective(points)
 	}
 }
 

@@ -25,19 +25,19 @@ func wrongData(points []metric.Point) (wrong uint64, checked, skipped int) {
 	return wrong, checked, skipped
 }
 
-func dataHeadline(points []metric.Point) headline {
-	wrong, checked, skipped := wrongData(points)
-	h := headline{"data check", quantity.Count(wrong), "wrong bytes"}
-	if points[0].Workload == results.Collective {
-		h.rest = "wrong elements"
+// dataHeadline counts wrong data in the given unit.
+func dataHeadline(unit string) func([]metric.Point) headline {
+	return func(points []metric.Point) headline {
+		wrong, checked, skipped := wrongData(points)
+		h := headline{"data check", quantity.Count(wrong), "wrong " + unit}
+		switch {
+		case checked == 0:
+			h.figure, h.rest = "not checked", ""
+		case skipped > 0:
+			h.rest += ", and " + quantity.Plural(skipped, "run") + " not checked"
+		}
+		return h
 	}
-	switch {
-	case checked == 0:
-		h.figure, h.rest = "not checked", ""
-	case skipped > 0:
-		h.rest += ", and " + quantity.Plural(skipped, "run") + " not checked"
-	}
-	return h
 }
 
 func wrongCell(point metric.Point) string {

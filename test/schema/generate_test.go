@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
@@ -60,8 +61,8 @@ func generate(comments map[string]string) *node {
 	g := generator{map[string]*node{}, comments}
 	root := g.of(reflect.TypeFor[results.Result]())
 	root.Schema, root.Title, root.Defs = "https://json-schema.org/draft/2020-12/schema", "gpuspin result, version 1", g.defs
-	for i, config := range []results.Config{results.DispatchConfig{}, results.CopyConfig{}, results.CollectiveConfig{}} {
-		workload := []string{`["dispatch"]`, `["copy"]`, `["collective"]`}[i]
+	for _, traits := range metric.Workloads {
+		config, workload := traits.Defaults, `["`+string(traits.Workload)+`"]`
 		g.defs["Run"].AllOf = append(g.defs["Run"].AllOf, &node{
 			If:   &node{Properties: map[string]*node{"workload": {Enum: json.RawMessage(workload)}}},
 			Then: &node{Properties: map[string]*node{"config": g.of(reflect.TypeOf(config))}},

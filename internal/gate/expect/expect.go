@@ -65,7 +65,7 @@ func parseLimit(m metric.Metric, workload results.Workload, text string) (float6
 	case m.Kind == metric.Count:
 		limit, err := quantity.ParseCount(text)
 		return float64(limit), err
-	case workload == results.Dispatch:
+	case metric.TraitsOf(workload).CountsDispatches:
 		return quantity.ParseNumber(strings.TrimSuffix(text, "/s"))
 	}
 	// 40G could mean 40 GB/s, or a thousand million times that.

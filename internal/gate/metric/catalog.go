@@ -13,17 +13,7 @@ import (
 // Rate is the headline figure. Ranks add up, except in a collective, where it
 // is the job's algorithm bandwidth out of place.
 var Rate = Metric{Name: "rate", Kind: Throughput, Better: 1, read: func(trial Trial) []Reading {
-	if trial[0].Workload == results.Collective {
-		if trial[0].Collective == nil {
-			return slowestRank(trial)
-		}
-		return outOfPlace(func(t *results.CollectiveTiming) float64 { return t.AlgorithmGigabytesPerSecond })(trial)
-	}
-	rate := 0.0
-	for _, run := range trial {
-		rate += Number(run.Rate())
-	}
-	return []Reading{{Value: rate}}
+	return TraitsOf(trial[0].Workload).rate(trial)
 }}
 
 // Find returns the metric of that name, or an error that names the nearest.
@@ -76,7 +66,7 @@ func Describe(d *results.Distribution) []float64 {
 var All = sync.OnceValue(catalog)
 
 func catalog() []Metric {
-	dispatch := []results.Workload{results.Dispatch}
+	dispatch := countingDispatches()
 	collective := []results.Workload{results.Collective}
 	metrics := []Metric{
 		Rate,

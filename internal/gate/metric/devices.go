@@ -33,7 +33,7 @@ func (t Trial) Devices() []DeviceShare {
 			if i, seen := position[id]; seen && len(t) > 1 {
 				shares[i].Workers += share.Workers
 				shares[i].Executed += share.Executed
-				if run.Workload == results.Collective {
+				if TraitsOf(run.Workload).JobWide {
 					shares[i].Rate = min(shares[i].Rate, share.Rate)
 				} else {
 					shares[i].Rate += share.Rate
@@ -54,12 +54,7 @@ func runDevices(run *results.Run) []DeviceShare {
 	for i := range run.Workers {
 		workersOf[run.Workers[i].Device] = append(workersOf[run.Workers[i].Device], &run.Workers[i])
 	}
-	copied := map[int]uint64{}
-	if run.Copy != nil {
-		for _, route := range run.Copy.Routes {
-			copied[route.Worker] += route.Bytes
-		}
-	}
+	deviceRate := TraitsOf(run.Workload).deviceRate
 	var shares []DeviceShare
 	for i := range run.Devices {
 		share := DeviceShare{Device: &run.Devices[i], Rate: math.NaN()}
@@ -68,17 +63,14 @@ func runDevices(run *results.Run) []DeviceShare {
 		if len(workers) == 0 && len(run.Workers) > 0 {
 			continue
 		}
-		wall, bytes := 0.0, 0.0
+		wall := 0.0
 		for _, worker := range workers {
 			share.Workers++
 			share.Executed += worker.Executed
-			wall, bytes = max(wall, Number(worker.WallNs)), bytes+float64(copied[worker.Index])
+			wall = max(wall, Number(worker.WallNs))
 		}
-		switch {
-		case wall > 0 && run.Workload == results.Dispatch:
-			share.Rate = float64(share.Executed) / wall * 1e9
-		case wall > 0 && run.Copy != nil:
-			share.Rate = bytes / wall
+		if wall > 0 && deviceRate != nil {
+			share.Rate = deviceRate(run, workers, wall)
 		}
 		shares = append(shares, share)
 	}

@@ -18,7 +18,7 @@ const (
 	Count Kind = iota
 	// Duration is in nanoseconds.
 	Duration
-	// Throughput is dispatches a second for a dispatch run, and otherwise GB/s.
+	// Throughput is dispatches a second or GB/s, by [Traits.CountsDispatches].
 	Throughput
 )
 
@@ -77,7 +77,7 @@ func (m Metric) Unit(workload results.Workload) string {
 		return "ns"
 	case m.Kind == Count:
 		return ""
-	case workload == results.Dispatch:
+	case TraitsOf(workload).CountsDispatches:
 		return "dispatches/s"
 	}
 	return "GB/s"
@@ -94,7 +94,7 @@ func (m Metric) Format(workload results.Workload, value float64) string {
 		return quantity.Count(uint64(value))
 	case m.Kind == Count:
 		return fmt.Sprint(value)
-	case workload == results.Dispatch:
+	case TraitsOf(workload).CountsDispatches:
 		return quantity.Rate(value) + "/s"
 	case value < 1:
 		// Small transfers would all round to zero.

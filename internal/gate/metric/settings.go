@@ -24,27 +24,15 @@ func (s Setting) String() string { return s.Name + "=" + s.Text }
 // Settings lists a config's settings. All configs of a workload give the same
 // names in the same order.
 func Settings(config results.Config) []Setting {
-	var (
-		defaults results.Config
-		defining []string
-	)
-	autoWait := "stream"
-	switch config := config.(type) {
-	case results.DispatchConfig:
-		if config.SyncEvery == 1 {
-			autoWait = "event"
-		}
-		defaults, defining = results.DefaultDispatch(), []string{"iterations", "threads", "spin", "sync_every"}
-	case results.CopyConfig:
-		defaults, defining = results.DefaultCopy(), []string{"direction", "size", "streams", "iterations"}
-	case results.CollectiveConfig:
-		defaults, defining = results.DefaultCollective(), []string{"operation", "type", "size", "iterations"}
+	traits, autoWait := traitsOfConfig(config), "stream"
+	if traits.autoWait != nil {
+		autoWait = traits.autoWait(config)
 	}
-	settings, usual := spell(config), spell(defaults)
+	settings, usual := spell(config), spell(traits.Defaults)
 	timed := slices.ContainsFunc(settings, func(s Setting) bool { return s.Name == "duration" && s.Text != "0" })
 	for i, s := range settings {
 		settings[i].implied = timed && s.Name == "iterations" || s.Name == "wait" && s.Text == autoWait
-		settings[i].Notable = !settings[i].implied && s.Text != "" && (s.Text != usual[i].Text || slices.Contains(defining, s.Name))
+		settings[i].Notable = !settings[i].implied && s.Text != "" && (s.Text != usual[i].Text || slices.Contains(traits.defining, s.Name))
 	}
 	return settings
 }
