@@ -1,12 +1,9 @@
 package workload
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
+
+	"github.com/gpuspin/gpuspin/workload/internal/harness"
 )
 
 // Options apply to every workload. The zero value runs once on all the devices
@@ -31,41 +28,19 @@ type Options struct {
 	Placement
 }
 
-const (
-	maxRuns = 20_000
-	// resultBudget keeps a result well inside what results.Read takes.
-	resultBudget = 200 << 20
-)
-
-// checked fills in the defaults. Its errors name the flag.
-func (o Options) checked(points int) (Options, error) {
-	o.Backend, o.Repeat, o.StallTimeout = cmp.Or(o.Backend, "auto"), cmp.Or(o.Repeat, 1), cmp.Or(o.StallTimeout, time.Minute)
-	switch {
-	case points == 0:
-		return o, errors.New("there is nothing to run")
-	case o.Repeat < 0 || o.Repeat > maxRuns/points:
-		return o, fmt.Errorf("--repeat: points times repeats must be from 1 to %d", maxRuns)
-	case o.StallTimeout < 0:
-		return o, errors.New("--stall-timeout is negative")
-	}
-	for i, device := range o.Devices {
-		if slices.Contains(o.Devices[:i], device) {
-			return o, fmt.Errorf("--devices names device %d twice", device)
-		}
-	}
-	return o, oneOf("--backend", o.Backend, "auto", "gpu", "hip", "cuda", "cpu")
+// Placement says where a process's workers sit, on its machine and in its job.
+type Placement struct {
+	// Bind is none (the default), or auto to pin each worker and its memory
+	// near its device.
+	Bind string
+	// MPI is auto (the default), on or off. A program that may load MPI must
+	// call [Leave] last.
+	MPI string
 }
 
-func oneOf(flag, value string, choices ...string) error {
-	if slices.Contains(choices, value) {
-		return nil
+func (o Options) forHarness() harness.Options {
+	return harness.Options{
+		Backend: o.Backend, Devices: o.Devices, Repeat: o.Repeat, StallTimeout: o.StallTimeout, Records: o.Records,
+		Notice: o.Notice, Progress: o.Progress, Bind: o.Bind, MPI: o.MPI,
 	}
-	return fmt.Errorf("%s: %q is not one of %s", flag, value, strings.Join(choices, ", "))
-}
-
-func within[T int | int64 | uint64 | time.Duration](flag string, value, low, high T) error {
-	if value >= low && value <= high {
-		return nil
-	}
-	return fmt.Errorf("%s: %v is not from %v to %v", flag, value, low, high)
 }

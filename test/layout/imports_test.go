@@ -19,7 +19,7 @@ func TestImports(t *testing.T) {
 		"hip":      {"internal/"},
 		"tracing":  {"results", "internal/"},
 		"results":  {"internal/"},
-		"internal": {"results", "internal/"},
+		"internal": {"results", "internal/", "workload", "tracing"},
 	}
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}`, "./...")
 	list.Dir = programs.Root

@@ -8,6 +8,13 @@ import (
 // otherFlags are the fields whose flag is not their name in lower case with hyphens.
 var otherFlags = map[Field]string{
 	"SpinCycles": "--spin",
+	"SizeBytes":  "--size",
+	// collective has the flags of nccl-tests.
+	"Type":                        "--datatype",
+	"Algorithm":                   "--kernel_num",
+	"GraphLaunches":               "--cudagraph",
+	"CollectiveConfig.SizeBytes":  "--maxbytes",
+	"CollectiveConfig.Iterations": "--iters",
 }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)

@@ -2,7 +2,7 @@
 // faults of a bare barrier: it cannot say who is missing, and it cannot tell a
 // slow rank from a dead one.
 //
-// Rank 0 chairs. Every rank sends it heartbeats and it sends them back, so a
+// Rank 0 leads each meeting. Every rank sends it heartbeats and it sends them back, so a
 // wait lasts as long as the others are alive. Meetings have topics in a fixed
 // order, and a rank that skips to a later topic is absent from the earlier
 // ones, so ranks that fall out of step do not hang.
@@ -33,7 +33,7 @@ type Topic uint8
 
 // Outcome is how a meeting ended.
 type Outcome struct {
-	// Reply is what the chair decided. It is nil if the chair was absent.
+	// Reply is what rank 0 decided. It is nil if rank 0 was absent.
 	Reply []byte
 	// Absent is the first rank that had gone on or was lost, or -1.
 	Absent int
@@ -53,7 +53,7 @@ type Room struct {
 	closed  chan struct{}
 
 	mu sync.Mutex
-	// peers are by rank. On other ranks than 0 the chair is the only one.
+	// peers are by rank. On other ranks than 0 rank 0 is the only one.
 	peers    []peer
 	lastPoll time.Time
 	released *message
@@ -69,7 +69,7 @@ type peer struct {
 // Open starts the heartbeats. A rank that is silent for timeout is lost.
 func Open(wire Wire, rank, size int, host string, timeout time.Duration) *Room {
 	r := &Room{wire: wire, rank: rank, size: size, host: host, timeout: timeout, spin: 5 * time.Millisecond, closed: make(chan struct{}), peers: make([]peer, 1)}
-	// The chair's share of the heartbeats must not disturb its measurement.
+	// Rank 0's share of the heartbeats must not disturb its measurement.
 	r.interval = max(min(timeout/8, max(200*time.Millisecond, time.Duration(size)*2*time.Millisecond)), time.Millisecond)
 	r.stopped, r.cancel = context.WithCancelCause(context.Background())
 	if rank == 0 {
@@ -110,13 +110,13 @@ func (r *Room) Stop(cause error) {
 }
 
 // Meet waits until every rank has arrived, gone on to a later topic or been
-// lost. The chair then calls decide with the ranks' payloads, nil for the
-// absent. Once ctx is done the chair gives up on the ranks that are not there,
-// and the others give up on the chair.
+// lost. Rank 0 then calls decide with the ranks' payloads, nil for the
+// absent. Once ctx is done rank 0 gives up on the ranks that are not there,
+// and the others give up on rank 0.
 func (r *Room) Meet(ctx context.Context, topic Topic, payload []byte, decide func(payloads [][]byte) []byte) (Outcome, error) {
 	arrival := &message{kind: arrive, topic: topic, body: append([]byte{}, payload...)}
 	if r.rank == 0 {
-		return r.chair(ctx, arrival, decide), nil
+		return r.lead(ctx, arrival, decide), nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -134,7 +134,7 @@ func (r *Room) Meet(ctx context.Context, topic Topic, payload []byte, decide fun
 	return Outcome{}, context.Cause(ctx)
 }
 
-func (r *Room) chair(ctx context.Context, arrival *message, decide func([][]byte) []byte) Outcome {
+func (r *Room) lead(ctx context.Context, arrival *message, decide func([][]byte) []byte) Outcome {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.peers[0].waiting = arrival
@@ -151,7 +151,7 @@ func (r *Room) chair(ctx context.Context, arrival *message, decide func([][]byte
 			payloads[rank] = p.waiting.body
 		}
 	}
-	// The heartbeats go on while the chair decides.
+	// The heartbeats go on while rank 0 decides.
 	reply := func() []byte {
 		r.mu.Unlock()
 		defer r.mu.Lock()

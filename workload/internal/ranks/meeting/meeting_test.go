@@ -123,7 +123,7 @@ func TestASilentRankIsNamedWithinTheTimeout(t *testing.T) {
 			if silent != 0 {
 				expect(t, room, 1, "0,1,,3", 2)
 			} else if _, err := room.Meet(context.Background(), 1, nil, join); exit.Of(err) != exit.Stall {
-				t.Errorf("rank %d met a silent chair: %v", rank, err)
+				t.Errorf("rank %d met a silent rank 0: %v", rank, err)
 			}
 		})
 	}
@@ -152,7 +152,7 @@ func TestStopReachesAllWithItsCode(t *testing.T) {
 	})
 }
 
-func TestAnImpatientChairGoesOnWithoutTheLate(t *testing.T) {
+func TestACancelledRank0GoesOnWithoutTheLate(t *testing.T) {
 	job(t, func(t *testing.T, _ *network, rank int, room *Room) {
 		switch rank {
 		case 0:
