@@ -64,13 +64,15 @@ func (e *endpoint) connect(communicators int) error {
 
 func (e *endpoint) makeStreams() (err error) {
 	for _, stream := range []**hip.Stream{&e.stream, &e.spinStream} {
-		if *stream, err = e.device.NewStream(); err != nil {
+		*stream, err = e.device.NewStream()
+		if err != nil {
 			return err
 		}
 		e.owned = append(e.owned, (*stream).Close)
 	}
 	for i := range e.events {
-		if e.events[i], err = e.device.NewEvent(); err != nil {
+		e.events[i], err = e.device.NewEvent()
+		if err != nil {
 			return err
 		}
 		e.owned = append(e.owned, e.events[i].Close)
@@ -104,7 +106,8 @@ func (e *endpoint) nextNCCL() (communicator, error) {
 		comm, err = e.nccl.ConnectByAddress(e.rank, e.ranks)
 	} else {
 		var id nccl.ID
-		if id, err = e.commonID(); err == nil {
+		id, err = e.commonID()
+		if err == nil {
 			comm, err = e.nccl.Connect(id, e.rank, e.ranks)
 		}
 	}
@@ -121,7 +124,8 @@ func (e *endpoint) nextNCCL() (communicator, error) {
 // commonID passes an ID from rank 0, through the first communicator once there is one.
 func (e *endpoint) commonID() (id nccl.ID, err error) {
 	if e.rank == 0 {
-		if id, err = e.nccl.NewID(); err != nil {
+		id, err = e.nccl.NewID()
+		if err != nil {
 			return id, err
 		}
 	}

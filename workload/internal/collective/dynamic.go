@@ -31,7 +31,8 @@ func (r *collectiveRun) measureDynamic() (err error) {
 		if r.config.Stream == "compute" {
 			d.compute = r.stream
 		}
-		if own, err = d.measure(); err != nil {
+		own, err = d.measure()
+		if err != nil {
 			return err
 		}
 		r.outOfPlace, err = share(r.endpoint, own)
@@ -42,7 +43,8 @@ func (r *collectiveRun) measureDynamic() (err error) {
 		return err
 	}
 	return r.task.Rest(func() error {
-		if _, err = r.timeLoop(0, func() error { return nil }); err == nil {
+		_, err = r.timeLoop(0, func() error { return nil })
+		if err == nil {
 			r.outOfPlace, err = share(r.endpoint, own)
 		}
 		return err
@@ -131,7 +133,8 @@ func (d *dynamicTransfer) receive(comm int) error {
 		if err := old.Free(); err != nil {
 			return err
 		}
-		if *target, err = d.device.Alloc(hip.DeviceMemory, uint64(count*size)); err != nil {
+		*target, err = d.device.Alloc(hip.DeviceMemory, uint64(count*size))
+		if err != nil {
 			return err
 		}
 	}

@@ -129,9 +129,11 @@ func (e *endpoint) repeat(times, batch uint64, issue func() error) error {
 	for done := uint64(1); done <= times; done++ {
 		err := issue()
 		if batches := done / batch; err == nil && !e.onCPU && done%batch == 0 && done < times {
-			if event := e.events[batches%depth]; batches <= depth {
-				err = event.Record(e.stream)
-			} else if err = event.Synchronize(); err == nil {
+			event := e.events[batches%depth]
+			if batches > depth {
+				err = event.Synchronize()
+			}
+			if err == nil {
 				err = event.Record(e.stream)
 			}
 		}

@@ -38,8 +38,11 @@ type reading struct {
 func (r *collectiveRun) measure() (err error) {
 	if r.config.Dynamic {
 		err = r.measureDynamic()
-	} else if r.outOfPlace, err = r.measurePlacement(false); err == nil {
-		r.inPlace, err = r.measurePlacement(true)
+	} else {
+		r.outOfPlace, err = r.measurePlacement(false)
+		if err == nil {
+			r.inPlace, err = r.measurePlacement(true)
+		}
 	}
 	r.end = hip.Now()
 	if err != nil {
@@ -71,10 +74,13 @@ func (r *collectiveRun) measurePlacement(inPlace bool) ([]reading, error) {
 	timed := func() (err error) {
 		if launches == 0 {
 			own, err = r.timeLoop(iterations, func() error { return r.repeat(iterations, r.batch(), operation) })
-		} else if own, err = r.timeLoop(iterations*launches, func() error { return r.replay(captured, launches) }); err == nil {
-			err = captured.graph.Close()
+			return err
 		}
-		return err
+		own, err = r.timeLoop(iterations*launches, func() error { return r.replay(captured, launches) })
+		if err != nil {
+			return err
+		}
+		return captured.graph.Close()
 	}
 	// Out of place, the check is of what the timed operations left. In place they
 	// feed on their own output, so it takes one more on fresh data. On the CPU,
@@ -103,7 +109,8 @@ func (r *collectiveRun) measurePlacement(inPlace bool) ([]reading, error) {
 	}
 	if r.config.Check {
 		var err error
-		if own.Wrong, err = r.countWrong(m, output, m.Expected(r.rank)...); err != nil {
+		own.Wrong, err = r.countWrong(m, output, m.Expected(r.rank)...)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -90,11 +90,13 @@ func (c *copier) work(t *watchdog.Task) error {
 		return err
 	}
 	start, err := c.run.region.Enter(t)
-	if err = cmp.Or(err, t.Stopped()); err != nil {
+	err = cmp.Or(err, t.Stopped())
+	if err != nil {
 		return err
 	}
 	rounds, err := timed.timedRounds(start)
-	if err = cmp.Or(err, t.Stopped()); err != nil {
+	err = cmp.Or(err, t.Stopped())
+	if err != nil {
 		return err
 	}
 	if err := c.run.region.Leave(t); err != nil {
@@ -104,11 +106,13 @@ func (c *copier) work(t *watchdog.Task) error {
 }
 
 func (c *copier) setUp(t *watchdog.Task) (err error) {
-	if c.staging, err = c.allocate(c.device(), hip.PinnedMemory, c.layout.stagingBytes()); err != nil {
+	c.staging, err = c.allocate(c.device(), hip.PinnedMemory, c.layout.stagingBytes())
+	if err != nil {
 		return err
 	}
 	if c.to != nil {
-		if c.checker, err = c.newStream(c.to); err != nil {
+		c.checker, err = c.newStream(c.to)
+		if err != nil {
 			return err
 		}
 	}
@@ -125,7 +129,8 @@ func (c *copier) setUp(t *watchdog.Task) (err error) {
 }
 
 func (c *copier) setUpStream(t *watchdog.Task, l *copyStream) (err error) {
-	if l.stream, err = c.newStream(c.device()); err != nil {
+	l.stream, err = c.newStream(c.device())
+	if err != nil {
 		return err
 	}
 	for range c.run.cadence.depth + 1 {
@@ -135,10 +140,12 @@ func (c *copier) setUpStream(t *watchdog.Task, l *copyStream) (err error) {
 		}
 		l.events, c.releases = append(l.events, event), append(c.releases, event.Close)
 	}
-	if l.from, err = c.allocateAt(c.from, c.layout.sourceBytes()); err != nil {
+	l.from, err = c.allocateAt(c.from, c.layout.sourceBytes())
+	if err != nil {
 		return err
 	}
-	if l.to, err = c.allocateAt(c.to, c.layout.targetBytes()); err != nil {
+	l.to, err = c.allocateAt(c.to, c.layout.targetBytes())
+	if err != nil {
 		return err
 	}
 	if c.to == nil {

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/results"
 	_ "github.com/gpuspin/gpuspin/test/seeded"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
@@ -193,12 +194,13 @@ func TestRepeatsInterleaveAndARefusedPointLosesNoOther(t *testing.T) {
 	overlapped := plain
 	overlapped.Overlap = true
 	result, err := Dispatch(t.Context(), Options{Backend: "cpu", Repeat: 2}, overlapped, plain)
-	if exit.Of(err) != exit.Usage || !strings.Contains(err.Error(), "Overlap") || result.Status != results.Failed {
+	if exit.Of(err) != exit.Usage || !strings.Contains(setting.ForCommandLine(err), "--overlap") || result.Status != results.Failed {
 		t.Fatalf("%v", err)
 	}
 	var got []results.Status
 	for i, run := range result.Runs {
-		if got = append(got, run.Status); run.Point != i%2 || run.Repeat != i/2 {
+		got = append(got, run.Status)
+		if run.Point != i%2 || run.Repeat != i/2 {
 			t.Errorf("run %d is point %d, repeat %d", i, run.Point, run.Repeat)
 		}
 	}

@@ -50,7 +50,8 @@ func cpuModel() *string {
 	for lines := bufio.NewScanner(file); lines.Scan(); {
 		// Arm gives a part number and no name.
 		key, value, _ := strings.Cut(lines.Text(), ":")
-		if key = strings.TrimSpace(key); key == "model name" || key == "CPU part" {
+		key = strings.TrimSpace(key)
+		if key == "model name" || key == "CPU part" {
 			return Known(strings.TrimSpace(value))
 		}
 	}

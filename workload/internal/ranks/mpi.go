@@ -99,7 +99,8 @@ func (j *Job) connect() (err error) {
 		v.Refusal, v.Warning = CompareSettings(all)
 		return v
 	})
-	if err = cmp.Or(err, j.missed(absent)); err != nil {
+	err = cmp.Or(err, j.missed(absent))
+	if err != nil {
 		return err
 	}
 	j.id = answer.ID
@@ -120,7 +121,8 @@ func (j *Job) Barrier() error {
 	// Meet twice: the first wait may sleep, which skews the start.
 	for range 2 {
 		outcome, err := j.link.room.Meet(j.ctx, topicStart, nil, func([][]byte) []byte { return nil })
-		if err = cmp.Or(err, j.missed(outcome.Absent)); err != nil {
+		err = cmp.Or(err, j.missed(outcome.Absent))
+		if err != nil {
 			return err
 		}
 	}
