@@ -6,15 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
-	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/files/paths"
+	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/internal/report"
 	"github.com/gpuspin/gpuspin/internal/system/collective"
 	"github.com/gpuspin/gpuspin/internal/system/launcher"
@@ -26,58 +25,48 @@ import (
 type collectiveCmd struct {
 	Operation string `arg:"" enum:"all-reduce,all-gather,reduce-scatter,broadcast,all-to-all,send-recv" help:"One of ${enum}."`
 
-	MinBytes   byteCount `name:"minbytes" short:"b" default:"32M" placeholder:"32M" help:"The smallest size."`
-	MaxBytes   byteCount `name:"maxbytes" short:"e" default:"32M" placeholder:"32M" help:"The largest size, which is cut to fit free memory."`
-	StepBytes  byteCount `name:"stepbytes" short:"i" default:"1M" placeholder:"1M" help:"What to add from one size to the next."`
-	StepFactor count     `name:"stepfactor" short:"f" default:"1" placeholder:"N" help:"What to multiply by instead, if more than 1."`
-	Iterations count     `name:"iters" short:"n" default:"20" placeholder:"20" help:"Timed operations, or operations in a graph."`
-	Warmup     count     `name:"warmup_iters" short:"w" default:"10" placeholder:"10" help:"Operations before the timed ones."`
-	Check      int       `short:"c" default:"1" enum:"0,1" help:"1 to check every element, 0 not to."`
-	Graphs     count     `name:"cudagraph" short:"G" default:"15" placeholder:"15" help:"Launches of a graph of the iterations, on a GPU; 0 for no graph."`
-	Average    int       `short:"a" default:"1" enum:"0,1,2,3" help:"Whose time to report: 0 rank 0's, 1 the mean, 2 the least, 3 the most."`
-	Algorithm  int       `name:"kernel_num" short:"k" default:"0" enum:"0,1" help:"0 for the library's algorithm, 1 for a ring built on send and receive."`
-	Type       string    `name:"datatype" short:"d" default:"int32" help:"int32, int64, float32, float64, or on a GPU float16."`
-	GPUs       int       `name:"ngpus" short:"g" default:"1" help:"GPUs of a rank, which must be 1."`
-	Threads    int       `name:"nthreads" short:"t" default:"1" hidden:""`
-	AppendTo   string    `name:"output_file" placeholder:"FILE" help:"Append the lines of --format jsonl here."`
-	Format     string    `default:"table" enum:"table,nccl-tests,jsonl,json,csv,bench" help:"What to print: ${enum}."`
+	MinBytes   flagvalue.Size  `name:"minbytes" short:"b" default:"32M" placeholder:"32M" help:"The smallest size."`
+	MaxBytes   flagvalue.Size  `name:"maxbytes" short:"e" default:"32M" placeholder:"32M" help:"The largest size, which is cut to fit free memory."`
+	StepBytes  flagvalue.Size  `name:"stepbytes" short:"i" default:"1M" placeholder:"1M" help:"What to add from one size to the next."`
+	StepFactor flagvalue.Count `name:"stepfactor" short:"f" default:"1" placeholder:"N" help:"What to multiply by instead, if more than 1."`
+	Iterations flagvalue.Count `name:"iters" short:"n" default:"20" placeholder:"20" help:"Timed operations, or operations in a graph."`
+	Warmup     flagvalue.Count `name:"warmup_iters" short:"w" default:"10" placeholder:"10" help:"Operations before the timed ones."`
+	Check      int             `short:"c" default:"1" enum:"0,1" help:"1 to check every element, 0 not to."`
+	Graphs     flagvalue.Count `name:"cudagraph" short:"G" default:"15" placeholder:"15" help:"Launches of a graph of the iterations, on a GPU; 0 for no graph."`
+	Average    int             `short:"a" default:"1" enum:"0,1,2,3" help:"Whose time to report: 0 rank 0's, 1 the mean, 2 the least, 3 the most."`
+	Algorithm  int             `name:"kernel_num" short:"k" default:"0" enum:"0,1" help:"0 for the library's algorithm, 1 for a ring built on send and receive."`
+	Type       string          `name:"datatype" short:"d" default:"int32" help:"int32, int64, float32, float64, or on a GPU float16."`
+	GPUs       int             `name:"ngpus" short:"g" default:"1" help:"GPUs of a rank, which must be 1."`
+	Threads    int             `name:"nthreads" short:"t" default:"1" hidden:""`
+	AppendTo   string          `name:"output_file" placeholder:"FILE" help:"Append the lines of --format jsonl here."`
+	Format     string          `default:"table" enum:"table,nccl-tests,jsonl,json,csv,bench" help:"What to print: ${enum}."`
 
-	Dynamic bool    `help:"For send-recv: rank 0 sends a count and then the data, and the peer learns the size from the count."`
-	Peer    *int    `placeholder:"1" help:"With --dynamic: the rank that receives."`
-	Shape   *string `placeholder:"LIST" help:"With --dynamic: trailing dimensions, such as 3,224,224. The rows follow from the count."`
-	Rings   *int    `placeholder:"1" help:"With --dynamic: communicators that take turns."`
-	Stream  *string `placeholder:"comm" help:"With --dynamic: compute queues each transfer behind a spin kernel, and comm gives transfers their own stream."`
-	Spin    *count  `env:"-" placeholder:"40000" help:"With --dynamic: cycles of the spin kernel that goes with each transfer."`
+	Dynamic bool             `help:"For send-recv: rank 0 sends a count and then the data, and the peer learns the size from the count."`
+	Peer    *int             `placeholder:"1" help:"With --dynamic: the rank that receives."`
+	Shape   *string          `placeholder:"LIST" help:"With --dynamic: trailing dimensions, such as 3,224,224. The rows follow from the count."`
+	Rings   *int             `placeholder:"1" help:"With --dynamic: communicators that take turns."`
+	Stream  *string          `placeholder:"comm" help:"With --dynamic: compute queues each transfer behind a spin kernel, and comm gives transfers their own stream."`
+	Spin    *flagvalue.Count `env:"-" placeholder:"40000" help:"With --dynamic: cycles of the spin kernel that goes with each transfer."`
 
 	harnessFlags
 }
 
-// byteCount is a flag's single size.
-type byteCount uint64
-
-func (n *byteCount) UnmarshalText(text []byte) error {
-	value, err := quantity.ParseSize(string(text))
-	*n = byteCount(value)
-	return err
-}
-
-func (c *collectiveCmd) Run(ctx context.Context, term *console) error {
+func (c *collectiveCmd) Run(ctx context.Context, m *measurement) error {
 	configs, err := c.configs()
 	if err != nil {
 		return exit.Usage.Wrap(err)
 	}
 	// Rank 0 alone appends, since the figures are the whole job's.
-	if place, _ := launcher.Detect(os.Getenv); place.Rank > 0 {
+	place, _ := launcher.Detect(os.Getenv)
+	if place.Rank > 0 {
 		c.AppendTo = ""
-	} else if c.AppendTo = ownPath(c.AppendTo, place, false); c.AppendTo != "" {
-		if err := atomicfile.Check(c.AppendTo); err != nil {
-			return exit.Usage.Errorf("--output_file: %w", err)
-		}
 	}
-	m := &measurement{term: term, command: "collective", points: asPoints(configs)}
-	return c.measure(ctx, m, func(ctx context.Context, options workload.Options) (*results.Result, error) {
-		return workload.Collective(ctx, options, configs...)
-	}, func(m *measurement) error {
+	c.AppendTo = paths.ForRank(c.AppendTo, place.Rank, place.Size, false)
+	if err := m.term.files.Output("--output_file", c.AppendTo); err != nil {
+		return err
+	}
+	m.jobFigures, m.noRecords = true, true
+	return c.measure(ctx, m, runPoints(m, workload.Collective, configs), func(m *measurement) error {
 		return errors.Join(c.appendLines(m.result), formatFlag{c.Format}.print(m))
 	})
 }
@@ -98,18 +87,17 @@ func (c *collectiveCmd) configs() ([]results.CollectiveConfig, error) {
 		Shape:         *cmp.Or(c.Shape, &defaults.Shape),
 		Rings:         *cmp.Or(c.Rings, &defaults.Rings),
 		Stream:        *cmp.Or(c.Stream, &defaults.Stream),
-		SpinCycles:    uint64(*cmp.Or(c.Spin, new(count(defaults.SpinCycles)))),
+		SpinCycles:    uint64(*cmp.Or(c.Spin, new(flagvalue.Count(defaults.SpinCycles)))),
 	}
 	if !c.Dynamic && (c.Peer != nil || c.Shape != nil || c.Rings != nil || c.Stream != nil || c.Spin != nil) {
 		return nil, errors.New("--peer, --shape, --rings, --stream and --spin are for send-recv --dynamic")
 	}
-	sizes, err := c.sizes(uint64(collective.Type(config.Type).Size()))
-	configs := make([]results.CollectiveConfig, len(sizes))
-	for i, size := range sizes {
-		config.SizeBytes = size
-		configs[i] = config
+	sizes, err := sweep.Steps(uint64(c.MinBytes), uint64(c.MaxBytes), uint64(c.StepBytes), uint64(c.StepFactor), uint64(collective.Type(config.Type).Size()))
+	if err != nil {
+		return nil, err
 	}
-	return configs, err
+	size := sweep.Field("maxbytes", sizes, func(c *results.CollectiveConfig) *uint64 { return &c.SizeBytes })
+	return sweep.Expand([]sweep.Axis[results.CollectiveConfig]{size}, config)
 }
 
 // checkPastedFlags explains what a command line from nccl-tests cannot mean here.
@@ -125,39 +113,6 @@ func (c *collectiveCmd) checkPastedFlags() error {
 	return nil
 }
 
-func (c *collectiveCmd) sizes(element uint64) ([]uint64, error) {
-	first, last, step, factor := uint64(c.MinBytes), uint64(c.MaxBytes), uint64(c.StepBytes), uint64(c.StepFactor)
-	switch {
-	case first > last:
-		return nil, fmt.Errorf("--minbytes %s is over --maxbytes %s", quantity.Size(first), quantity.Size(last))
-	case factor == 0:
-		return nil, errors.New("--stepfactor must be at least 1")
-	case factor == 1 && step == 0 && first < last:
-		return nil, errors.New("--stepbytes 0 never reaches --maxbytes")
-	}
-	sizes := []uint64{first}
-	for size := first; size < last; {
-		switch {
-		case factor == 1:
-			size += step
-		case size == 0:
-			size = element
-		case size > last/factor:
-			size = math.MaxUint64
-		default:
-			size *= factor
-		}
-		if size <= last {
-			sizes = append(sizes, size)
-		}
-		if len(sizes) > quantity.MaxPoints {
-			return nil, fmt.Errorf("--minbytes to --maxbytes makes more than the limit of %d sizes: raise --stepbytes, or use --stepfactor 2", quantity.MaxPoints)
-		}
-	}
-	return sizes, nil
-}
-
-// appendLines makes one write, so that jobs which share the file do not mix their lines.
 func (c *collectiveCmd) appendLines(result *results.Result) error {
 	if c.AppendTo == "" {
 		return nil
@@ -166,27 +121,7 @@ func (c *collectiveCmd) appendLines(result *results.Result) error {
 	if err := report.WriteJSONL(&lines, result); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(c.AppendTo, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
-	if err != nil {
-		return fmt.Errorf("--output_file: %w", err)
-	}
-	defer file.Close()
-	locked := unix.Flock(int(file.Fd()), unix.LOCK_EX) == nil
-	data, last := lines.Bytes(), []byte{'\n'}
-	info, statErr := file.Stat()
-	if statErr == nil && info.Size() > 0 {
-		// A line that a crash cut short must not swallow the next one.
-		if _, _ = file.ReadAt(last, info.Size()-1); last[0] != '\n' {
-			data = append([]byte{'\n'}, data...)
-		}
-	}
-	if _, err = file.Write(data); err == nil {
-		err = file.Close()
-	} else if locked && statErr == nil {
-		// No other job has written since, so the half line can go.
-		_ = file.Truncate(info.Size())
-	}
-	if err != nil {
+	if err := atomicfile.Append(c.AppendTo, lines.Bytes()); err != nil {
 		return fmt.Errorf("--output_file: %w", err)
 	}
 	return nil

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
-	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/gate/compare"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
@@ -16,26 +15,13 @@ import (
 )
 
 type compareCmd struct {
-	Base           string     `arg:"" help:"A result, or better a folder of results from separate processes."`
-	New            string     `arg:"" help:"The same for the build under test."`
-	Threshold      percentage `default:"5%" help:"The change for the worse that is tolerated."`
-	Metric         []string   `default:"rate" help:"What to gate on, such as rate, device.rate or round_trip.p99. May be repeated."`
-	AllowDifferent []string   `enum:"backend,gpu,cpu,quota,all" placeholder:"WHAT" help:"Compare although these differ: ${enum}."`
-	Format         string     `default:"table" enum:"table,markdown,html,csv,junit,json" help:"For standard output: ${enum}."`
-	Output         string     `short:"o" placeholder:"FILE" env:"-" help:"Also save the comparison: as JSON for the report command, or as .html, .md, .csv or JUnit .xml."`
-}
-
-// percentage is written as 5% or 5.
-type percentage float64
-
-func (p *percentage) UnmarshalText(text []byte) error {
-	number, signed := strings.CutSuffix(string(text), "%")
-	value, err := quantity.ParseNumber(number)
-	if err == nil && !signed && value > 0 && value < 1 {
-		return fmt.Errorf("%s is ambiguous: write %.6g%% or %s%%", text, 100*value, text)
-	}
-	*p = percentage(value)
-	return err
+	Base           string               `arg:"" help:"A result, or better a folder of results from separate processes."`
+	New            string               `arg:"" help:"The same for the build under test."`
+	Threshold      flagvalue.Percentage `default:"5%" help:"The change for the worse that is tolerated."`
+	Metric         []string             `default:"rate" help:"What to gate on, such as rate, device.rate or round_trip.p99. May be repeated."`
+	AllowDifferent []string             `enum:"backend,gpu,cpu,quota,all" placeholder:"WHAT" help:"Compare although these differ: ${enum}."`
+	Format         string               `default:"table" enum:"table,markdown,html,csv,junit,json" help:"For standard output: ${enum}."`
+	Output         string               `short:"o" placeholder:"FILE" env:"-" config:"section" help:"Also save the comparison: as JSON for the report command, or as .html, .md, .csv or JUnit .xml."`
 }
 
 func (c *compareCmd) options() (compare.Options, error) {
@@ -56,13 +42,17 @@ func (c *compareCmd) options() (compare.Options, error) {
 	if options.Metrics == nil {
 		return options, errors.New("--metric: name at least one")
 	}
-	return options, checkReportPath(c.Output, c.Base, c.New)
+	return options, nil
 }
 
 func (c *compareCmd) Run(term *console) error {
 	options, err := c.options()
 	if err != nil {
 		return exit.Usage.Wrap(err)
+	}
+	term.files.InputResults(c.Base, c.New)
+	if err := term.files.Output("--output", c.Output); err != nil {
+		return err
 	}
 	base, baseErr := compare.Read(c.Base)
 	next, nextErr := compare.Read(c.New)

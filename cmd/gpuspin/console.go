@@ -7,11 +7,15 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/plain"
+	"github.com/gpuspin/gpuspin/internal/files/paths"
 )
 
 // console is where a command writes: results to stdout, the rest to stderr.
 type console struct {
 	stdout, stderr io.Writer
+	// files has every path that the command reads or writes. Add an output to
+	// it before any work, so that it cannot replace another file.
+	files paths.Set
 }
 
 // notice prints one line for the user on standard error.

@@ -16,15 +16,8 @@ type expectFlags struct {
 }
 
 func (f *expectFlags) before(_ context.Context, m *measurement) (err error) {
-	f.gates, err = parseGates(f.Expect, workloadOf(m.command))
+	f.gates, err = parseGates(f.Expect, m.workload)
 	return err
-}
-
-func workloadOf(command string) results.Workload {
-	if workload := results.Workload(command); workload == results.Copy || workload == results.Collective {
-		return workload
-	}
-	return results.Dispatch
 }
 
 func parseGates(texts []string, workload results.Workload) ([]expect.Gate, error) {

@@ -3,44 +3,45 @@ package main
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
+	"github.com/gpuspin/gpuspin/internal/cli/progress"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/report"
-	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload"
 )
 
 // backendFlags choose the devices, for every command that touches one.
 type backendFlags struct {
-	Backend      string        `default:"auto" enum:"auto,gpu,hip,cuda,cpu" help:"One of ${enum}. Only auto falls back to the CPU device, where there is no GPU driver."`
-	Devices      counts        `placeholder:"LIST" help:"The devices to use, such as 0,2 (default all)."`
-	StallTimeout time.Duration `default:"60s" help:"Exit 4 when a driver call or a busy stream makes no progress for this long."`
+	Backend      string           `default:"auto" enum:"${backends}" help:"One of ${enum}. Only auto falls back to the CPU device, where there is no GPU driver."`
+	Devices      flagvalue.Counts `placeholder:"LIST" help:"The devices to use, such as 0,2 (default all)."`
+	StallTimeout time.Duration    `default:"60s" help:"Exit 4 when a driver call or a busy stream makes no progress for this long."`
 }
 
 func (f *backendFlags) options(term *console) (workload.Options, error) {
 	if f.StallTimeout <= 0 {
 		return workload.Options{}, exit.Usage.Errorf("--stall-timeout must be more than 0")
 	}
-	return workload.Options{Backend: f.Backend, Devices: f.Devices.ints(), StallTimeout: f.StallTimeout, Notice: term.notice}, nil
+	return workload.Options{Backend: f.Backend, Devices: f.Devices.Ints(), StallTimeout: f.StallTimeout, Notice: term.notice}, nil
 }
 
 // harnessFlags are shared by the commands that run a workload. Each of those
 // has a --format of its own.
 type harnessFlags struct {
 	backendFlags
-	Repeat  count  `default:"1" placeholder:"N" help:"Runs of each point, which give a median and spread."`
-	Output  string `short:"o" placeholder:"FILE" help:"Write the result here, also after a failure; %r is the rank."`
-	Records string `placeholder:"FILE" help:"Write every launch and kernel here, for export, verify and report."`
+	Repeat  flagvalue.Count `default:"1" placeholder:"N" help:"Runs of each point, which give a median and spread."`
+	Output  string          `short:"o" placeholder:"FILE" help:"Write the result here, also after a failure; %r is the rank."`
+	Records string          `placeholder:"FILE" help:"Write every launch and kernel here, for export, verify and report."`
 	rankFlags
 	traceFlags
 	expectFlags
 }
 
-// Gates come last, so that their after comes first and a trace shows their verdict.
+// Ranks come first, because they settle the paths. Gates come last,
+// so that their after comes first and a trace shows their verdict.
 func (f *harnessFlags) stages() []stage {
 	return []stage{&f.rankFlags, &f.traceFlags, &f.expectFlags}
 }
@@ -60,13 +61,14 @@ func (f formatFlag) print(m *measurement) error {
 
 // measure takes m through the stages and the workload, saves the result, and
 // then prints it. Each step happens even if an earlier one failed.
-func (f *harnessFlags) measure(ctx context.Context, m *measurement, run func(context.Context, workload.Options) (*results.Result, error), show func(*measurement) error) error {
+func (f *harnessFlags) measure(ctx context.Context, m *measurement, run runner, show func(*measurement) error) error {
 	entered, err := f.prepare(ctx, m)
 	if err == nil {
-		bar := newProgressBar(m.term)
-		m.options.Notice, m.options.Progress = bar.notice, bar.set
+		bar := progress.New(m.term.stderr)
+		m.options.Notice = func(message string) { bar.Hide(func() { m.term.notice(message) }) }
+		m.options.Progress = bar.Set
 		m.result, err = run(ctx, m.options)
-		bar.close()
+		bar.Close()
 	}
 	if m.result != nil {
 		m.result.Command = m.command
@@ -91,46 +93,23 @@ func (f *harnessFlags) measure(ctx context.Context, m *measurement, run func(con
 	return nil
 }
 
-// prepare returns the stages that are owed an after.
+// prepare returns the stages whose after must still be called.
 func (f *harnessFlags) prepare(ctx context.Context, m *measurement) (entered []stage, err error) {
-	if m.options, err = f.options(m.term); err != nil {
+	m.options, err = f.options(m.term)
+	if err != nil {
 		return nil, err
 	}
 	if f.Repeat == 0 {
 		return nil, exit.Usage.Errorf("--repeat must be at least 1")
 	}
 	m.options.Repeat, m.options.Records, m.output = int(f.Repeat), f.Records, f.Output
-	for i, s := range f.stages() {
+	for _, s := range f.stages() {
 		if err := s.before(ctx, m); err != nil {
 			return entered, err
 		}
 		entered = append(entered, s)
-		// The first stage settles the paths, and later ones put files beside them.
-		if i == 0 {
-			if err := m.checkPaths(); err != nil {
-				return entered, err
-			}
-		}
 	}
 	return entered, nil
-}
-
-func (m *measurement) checkPaths() error {
-	if m.output != "" {
-		if err := atomicfile.Check(m.output); err != nil {
-			return exit.Usage.Errorf("--output: %w", err)
-		}
-	}
-	if m.options.Records == "" {
-		return nil
-	}
-	if err := atomicfile.Check(m.options.Records); err != nil {
-		return exit.Usage.Errorf("--records: %w", err)
-	}
-	if filepath.Clean(m.options.Records) == filepath.Clean(m.output) {
-		return exit.Usage.Errorf("--records and --output name the same file")
-	}
-	return nil
 }
 
 func (m *measurement) save() error {

@@ -5,11 +5,14 @@ package main
 import (
 	"context"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/version"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/workload"
 )
@@ -21,6 +24,8 @@ func main() {
 	}, workload.Leave)
 }
 
+// cli lists the commands. One that runs a workload other than dispatch names it
+// in a workload tag, and its Run takes a *measurement.
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 	configFlags
@@ -28,8 +33,8 @@ type cli struct {
 	Run        runCmd        `cmd:"" default:"withargs" help:"Launch spin kernels, and check each against the ledger (the default)."`
 	Sweep      sweepCmd      `cmd:"" help:"Run every combination of lists and ranges, such as -t 1,2,4,8 or -t 1..64:x2."`
 	Peak       peakCmd       `cmd:"" help:"Search for the settings with the highest dispatch rate, and confirm them."`
-	Copy       copyCmd       `cmd:"" help:"Time copies over the copy engines and links, and check the bytes that arrive."`
-	Collective collectiveCmd `cmd:"" help:"Time a collective among the ranks of a job, and check its data."`
+	Copy       copyCmd       `cmd:"" workload:"copy" help:"Time copies over the copy engines and links, and check the bytes that arrive."`
+	Collective collectiveCmd `cmd:"" workload:"collective" help:"Time a collective among the ranks of a job, and check its data."`
 
 	Validate validateCmd `cmd:"" help:"Run under a profiler, and check that it saw every dispatch."`
 	Verify   verifyCmd   `cmd:"" help:"Check a profiler's trace against the result of the run."`
@@ -54,6 +59,7 @@ func execute(ctx context.Context, term *console, args []string) error {
 		kong.Name("gpuspin"),
 		kong.Description("Fire kernels at a GPU as fast as it takes them, and know exactly what ran."),
 		kong.Vars{"version": "gpuspin " + version.String()},
+		backendVars(),
 		kong.DefaultEnvars("GPUSPIN"),
 		kong.Writers(term.stdout, term.stderr),
 		kong.Exit(func(int) { finished = true }),
@@ -71,5 +77,15 @@ func execute(ctx context.Context, term *console, args []string) error {
 	case err != nil:
 		return exit.Usage.Wrap(err)
 	}
-	return command.Run()
+	return command.Run(newMeasurement(term, command.Selected()))
+}
+
+// backendVars gives the flags' tags the values of --backend.
+func backendVars() kong.Vars {
+	gpuChoices := slices.DeleteFunc(backend.Choices(), func(name string) bool { return name == backend.CPU.Name })
+	return kong.Vars{
+		"backends":     strings.Join(backend.Choices(), ","),
+		"gpu_backends": strings.Join(gpuChoices, ", "),
+		"cpu_backend":  backend.CPU.Name,
+	}
 }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
-	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/files/paths"
 	"github.com/gpuspin/gpuspin/internal/system/launcher"
 	"github.com/gpuspin/gpuspin/workload"
 )
@@ -29,62 +27,54 @@ func (f *rankFlags) before(_ context.Context, m *measurement) error {
 	if err != nil {
 		return err
 	}
+	m.place = place
 	m.options.Placement = workload.Placement{Bind: f.Bind, MPI: f.MPI}
-	if m.command == "peak" {
-		// Each rank's search takes its own path, so there is no run to start together.
+	if m.ranksAlone {
 		if f.MPI == "on" && place.Size > 1 {
-			return exit.Usage.Errorf("--mpi on: each rank of peak searches alone; use sweep to run ranks together")
+			return exit.Usage.Errorf("--mpi on: each rank of %s searches alone; use sweep to run ranks together", m.command)
 		}
 		m.options.MPI = "off"
 	}
 	// Records are written while the ranks run, so even with MPI each has a file.
-	m.options.Records = ownPath(m.options.Records, place, place.Rank > 0 || !m.gathers())
+	m.options.Records = m.ownPath(m.options.Records)
 	f.output, m.output = m.output, m.rankPath("--output", m.output)
-	if m.silent = m.gathers() && place.Rank > 0; m.silent {
+	m.silent = m.gathers() && place.Rank > 0
+	if m.silent {
 		// Rank 0 passes the warnings on, and its folder need not exist on this host.
 		m.output, m.term.stderr = "", io.Discard
 	}
-	if place.Rank > 0 && m.command == "collective" {
-		// The figures of a collective are the whole job's, with or without MPI.
+	if place.Rank > 0 && m.jobFigures {
 		m.term.stdout = io.Discard
 	}
-	return nil
+	if err := m.term.files.Output("--output", m.output); err != nil {
+		return err
+	}
+	return m.term.files.Output("--records", m.options.Records)
 }
 
 func (f *rankFlags) after(_ context.Context, m *measurement) error {
 	if m.silent && m.result != nil && m.result.Job != nil && !m.result.Job.Gathered {
 		// Rank 0 does not have this rank's runs, so they are kept here.
-		place, _ := launcher.Detect(os.Getenv)
-		m.silent, m.output, m.term.stdout = false, ownPath(f.output, place, true), io.Discard
+		m.silent, m.output, m.term.stdout = false, m.ownPath(f.output), io.Discard
 	}
 	return nil
 }
 
 // gathers reports whether rank 0 writes for the whole job.
 func (m *measurement) gathers() bool {
-	return m.options.MPI == "on" || m.options.MPI != "off" && launcher.OffersMPI(os.Getenv)
+	return launcher.UsesMPI(m.options.MPI, os.Getenv)
 }
 
-// rankPath returns the file that this rank writes for a flag's path.
+// ownPath returns the file that this rank writes for a flag's path.
+func (m *measurement) ownPath(path string) string {
+	return paths.ForRank(path, m.place.Rank, m.place.Size, m.place.Rank > 0 || !m.gathers())
+}
+
+// rankPath is ownPath, and tells the user if that changed the name.
 func (m *measurement) rankPath(flag, path string) string {
-	place, _ := launcher.Detect(os.Getenv)
-	own := ownPath(path, place, place.Rank > 0 || !m.gathers())
-	if own != path && !strings.Contains(path, "%r") && place.Rank == 0 {
+	own := m.ownPath(path)
+	if own != path && !strings.Contains(path, "%r") && m.place.Rank == 0 {
 		m.term.notice(fmt.Sprintf("%s: without MPI each rank writes its own file, so this one is %s; put %%r in the name to choose", flag, own))
 	}
 	return own
-}
-
-// ownPath expands %r. If the ranks must be kept apart and the name has no %r,
-// the rank goes before its extension.
-func ownPath(path string, place launcher.Place, apart bool) string {
-	rank := strconv.Itoa(place.Rank)
-	if strings.Contains(path, "%r") || path == "" || place.Size == 1 || !apart {
-		return strings.ReplaceAll(path, "%r", rank)
-	}
-	if atomicfile.InPlace(path) {
-		return path
-	}
-	extension := filepath.Ext(path)
-	return strings.TrimSuffix(path, extension) + ".rank" + rank + extension
 }

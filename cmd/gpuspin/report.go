@@ -3,10 +3,11 @@ package main
 import (
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
@@ -20,19 +21,21 @@ type reportCmd struct {
 	Files  []string `arg:"" name:"result" help:"Saved files, or folders of them. The files of one job's ranks are merged."`
 	Format string   `default:"auto" enum:"auto,table,markdown,html,csv,csv-workers,junit,bench,perfetto,nccl-tests,jsonl,json" help:"One of ${enum}. auto follows the extension of --output, and is otherwise table."`
 	// GPUSPIN_OUTPUT and GPUSPIN_EXPECT are meant for a job's run, not its report.
-	Output string   `short:"o" placeholder:"FILE" env:"-" help:"Write to this file instead of standard output."`
+	// So is an output at the top of a config file, which names the run's result.
+	Output string   `short:"o" placeholder:"FILE" env:"-" config:"section" help:"Write to this file instead of standard output."`
 	Expect []string `placeholder:"GATE" env:"-" help:"Hold saved results to a gate, as run --expect does."`
 }
 
-func (c *reportCmd) Run(term *console) error {
-	if err := checkReportPath(c.Output, c.Files...); err != nil {
+func (c *reportCmd) Run(term *console, parsed *kong.Context) error {
+	term.files.InputResults(c.Files...)
+	if err := term.files.Output("--output", c.Output); err != nil {
 		return err
 	}
 	subjects, warnings, err := report.Read(c.Files...)
 	if err != nil {
 		return exit.Usage.Wrap(err)
 	}
-	failures, err := c.check(subjects)
+	failures, err := c.check(parsed.Model, subjects)
 	if err != nil {
 		return err
 	}
@@ -54,7 +57,7 @@ func (c *reportCmd) Run(term *console) error {
 
 // check makes the checks that no run could have made: that every rank left a
 // file, and the gates given to this command.
-func (c *reportCmd) check(subjects []report.Subject) (failures []error, err error) {
+func (c *reportCmd) check(model *kong.Application, subjects []report.Subject) (failures []error, err error) {
 	all := report.Results(subjects)
 	if len(c.Expect) > 0 && len(all) == 0 {
 		return nil, exit.Usage.Errorf("--expect needs the result of a run")
@@ -63,11 +66,7 @@ func (c *reportCmd) check(subjects []report.Subject) (failures []error, err erro
 		if missing := resultset.MissingRanks(result.Job); missing != "" {
 			failures = append(failures, exit.Check.Errorf("%s", missing))
 		}
-		workload := workloadOf(result.Command)
-		if len(result.Runs) > 0 {
-			workload = result.Runs[0].Workload
-		}
-		gates, err := parseGates(c.Expect, workload)
+		gates, err := parseGates(c.Expect, savedWorkload(model, result))
 		if err != nil {
 			return nil, err
 		}
@@ -79,6 +78,19 @@ func (c *reportCmd) check(subjects []report.Subject) (failures []error, err erro
 		failures = append(failures, err)
 	}
 	return failures, nil
+}
+
+// savedWorkload is that of a result's runs or, with no run, that of its command.
+func savedWorkload(model *kong.Application, result *results.Result) results.Workload {
+	if len(result.Runs) > 0 {
+		return result.Runs[0].Workload
+	}
+	for _, command := range model.Children {
+		if command.Name == result.Command {
+			return taggedWorkload(command)
+		}
+	}
+	return results.Dispatch
 }
 
 func renderReport(term *console, w io.Writer, format string, subjects ...report.Subject) error {
@@ -104,27 +116,4 @@ func formatFor(format, path string) string {
 		return "junit"
 	}
 	return "table"
-}
-
-// checkReportPath refuses an output that cannot be written, or that would
-// replace one of the inputs.
-func checkReportPath(output string, inputs ...string) error {
-	if output == "" {
-		return nil
-	}
-	if err := atomicfile.Check(output); err != nil {
-		return exit.Usage.Errorf("--output: %w", err)
-	}
-	target, err := os.Stat(output)
-	if err != nil || !target.Mode().IsRegular() {
-		return nil
-	}
-	// The reader reports whatever is wrong with the inputs.
-	inputs, _ = resultset.Expand(inputs...)
-	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
-			return exit.Usage.Errorf("--output: %s is one of the files to read", output)
-		}
-	}
-	return nil
 }

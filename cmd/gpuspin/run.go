@@ -3,27 +3,23 @@ package main
 import (
 	"context"
 
-	"github.com/gpuspin/gpuspin/results"
-	"github.com/gpuspin/gpuspin/workload"
+	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 )
 
 type runCmd struct {
-	dispatchFlags
+	sweep.Dispatch
 	scenarioFlags
 	harnessFlags
 	formatFlag
 }
 
-func (c *runCmd) Run(ctx context.Context, term *console) error {
-	if err := c.single(); err != nil {
+func (c *runCmd) Run(ctx context.Context, m *measurement) error {
+	if err := sweep.Single(c.Axes()); err != nil {
 		return err
 	}
-	configs, err := c.phases(&c.dispatchFlags)
+	configs, err := c.phases(&c.Dispatch)
 	if err != nil {
 		return err
 	}
-	m := &measurement{term: term, command: "run", points: asPoints(configs)}
-	return c.measure(ctx, m, func(ctx context.Context, options workload.Options) (*results.Result, error) {
-		return c.dispatch(ctx, options, configs...)
-	}, c.print)
+	return c.measure(ctx, m, runPoints(m, c.dispatch, configs), c.print)
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,10 +14,15 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/files/paths"
+	"github.com/gpuspin/gpuspin/internal/measure/suite"
+	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
 	"github.com/gpuspin/gpuspin/internal/profiler/validate"
 	"github.com/gpuspin/gpuspin/internal/report"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -45,10 +48,10 @@ type validateCmd struct {
 	Output string `short:"o" placeholder:"FILE" help:"Write the report as JSON."`
 	JUnit  string `name:"junit" placeholder:"FILE" help:"Write the report as JUnit XML."`
 
-	dispatchFlags
+	sweep.Dispatch
 	backendFlags
-	Repeat count  `default:"1" placeholder:"N" help:"Runs of the workload inside each process."`
-	Bind   string `default:"none" enum:"none,auto" help:"Pin each worker and its memory near its GPU: none or auto."`
+	Repeat flagvalue.Count `default:"1" placeholder:"N" help:"Runs of the workload inside each process."`
+	Bind   string          `default:"none" enum:"none,auto" help:"Pin each worker and its memory near its GPU: none or auto."`
 
 	env []string
 }
@@ -63,10 +66,10 @@ func (c *validateCmd) AfterApply(parsed *kong.Context) error {
 }
 
 func (c *validateCmd) Run(ctx context.Context, term *console) error {
-	if err := c.checkUse(); err != nil {
+	if err := c.checkUse(&term.files); err != nil {
 		return exit.Usage.Wrap(err)
 	}
-	configs, err := c.configs()
+	configs, err := c.Configs()
 	if err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (c *validateCmd) Run(ctx context.Context, term *console) error {
 		return err
 	}
 	if c.FindLimit {
-		err = session.FindLimit(ctx, c.search(configs[0]))
+		err = session.FindLimit(ctx, suite.LimitSearch(&c.Dispatch, configs[0], c.MaxSlowdown/100))
 	} else {
 		err = session.Validate(ctx, workloads...)
 	}
@@ -94,7 +97,9 @@ func (c *validateCmd) Run(ctx context.Context, term *console) error {
 	return errors.Join(err, report.Err(), c.write(term, report))
 }
 
-func (c *validateCmd) checkUse() error {
+func (c *validateCmd) checkUse(files *paths.Set) error {
+	anyGPU := c.Backend == backend.Auto || c.Backend == backend.AnyGPU
+	files.Input(c.ProfilerPath)
 	switch {
 	case c.Profiler == "" && c.Command == "":
 		return errors.New("name a profiler with --profiler or --command")
@@ -102,7 +107,7 @@ func (c *validateCmd) checkUse() error {
 		return errors.New("give --profiler or --command, not both")
 	case c.Command != "" && (c.ProfilerPath != "" || len(c.ProfilerArg) > 0):
 		return errors.New("--profiler-path and --profiler-arg go with --profiler: write them into --command")
-	case c.Profiler == "cupti" && (c.Backend == "hip" || c.Backend == "cpu"):
+	case c.Profiler == "cupti" && !anyGPU && backend.Named(c.Backend).Vendor != backend.NVIDIA:
 		// Without NVIDIA's driver, CUPTI 13.2 overflows the stack on its first call.
 		return fmt.Errorf("--profiler cupti traces CUDA, not --backend %s", c.Backend)
 	case c.Attempts < 1 || c.Attempts > maxAttempts:
@@ -113,23 +118,12 @@ func (c *validateCmd) checkUse() error {
 		return fmt.Errorf("--max-slowdown: %v is not a percentage between 0 and 100", c.MaxSlowdown)
 	case c.Repeat == 0:
 		return errors.New("--repeat must be at least 1")
-	case c.Output != "" && filepath.Clean(c.Output) == filepath.Clean(c.JUnit):
-		return errors.New("--output and --junit name the same file")
 	case c.Timeout < 0:
 		return fmt.Errorf("--timeout: %v is negative", c.Timeout)
 	}
-	for _, file := range [][2]string{{"--output", c.Output}, {"--junit", c.JUnit}} {
-		if file[1] == "" {
-			continue
-		}
-		if err := atomicfile.Check(file[1]); err != nil {
-			return fmt.Errorf("%s: %w", file[0], err)
-		}
-	}
-	return nil
+	return cmp.Or(files.Output("--output", c.Output), files.Output("--junit", c.JUnit))
 }
 
-// workloads lists the scenarios, or else the points of the workload flags.
 func (c *validateCmd) workloads(configs []results.DispatchConfig) ([]validate.Workload, error) {
 	names := c.Scenario
 	if c.Suite && len(names) == 0 {
@@ -138,58 +132,7 @@ func (c *validateCmd) workloads(configs []results.DispatchConfig) ([]validate.Wo
 	if len(configs) > 1 && (c.FindLimit || len(names) > 0) {
 		return nil, errors.New("--find-limit, --suite and --scenario take one value for each workload flag, not a list")
 	}
-	var workloads []validate.Workload
-	for i, name := range names {
-		s, err := scenario.Named(name)
-		if err != nil {
-			return nil, fmt.Errorf("--scenario: %w", err)
-		}
-		if !slices.Contains(names[:i], name) {
-			args := append([]string{"--scenario=" + name}, c.givenArgs(configs[0])...)
-			workloads = append(workloads, validate.Workload{Name: name, Exposes: s.Exposes, Args: args, Pauses: s.Pauses()})
-		}
-	}
-	if workloads != nil {
-		return workloads, nil
-	}
-	shared := map[string]int{}
-	for _, config := range configs {
-		args := c.givenArgs(config)
-		for _, arg := range args {
-			shared[arg]++
-		}
-		workloads = append(workloads, validate.Workload{Args: args})
-	}
-	// A point is named by the flags that set it apart.
-	taken := map[string]bool{}
-	for i, w := range workloads {
-		own := slices.DeleteFunc(slices.Clone(w.Args), func(arg string) bool { return shared[arg] == len(configs) })
-		name := cmp.Or(strings.ReplaceAll(strings.Join(own, ","), "--", ""), "run")
-		if taken[name] {
-			name += "-" + strconv.Itoa(i+1)
-		}
-		workloads[i].Name, taken[name] = name, true
-	}
-	return workloads, nil
-}
-
-// search leaves the workload as fast as it can be, where the user chose nothing.
-func (c *validateCmd) search(config results.DispatchConfig) validate.Search {
-	args := slices.DeleteFunc(c.givenArgs(config), func(arg string) bool { return strings.HasPrefix(arg, "--rate=") })
-	unless := func(given bool, arg string) {
-		if !given {
-			args = append(args, arg)
-		}
-	}
-	unless(c.Duration != nil || c.Iterations != nil, "--duration=1s")
-	unless(c.Spin != nil, "--spin=0")
-	unless(c.SyncEvery != nil || c.Wait != nil || config.Launch == "graph", "--sync-every=1000")
-	// A profiler's first launch may take long, whatever the rate.
-	unless(c.Warmup != nil, "--warmup=10")
-	at := func(rate float64) validate.Workload {
-		return validate.Workload{Args: append(slices.Clone(args), "--rate="+strconv.FormatFloat(rate, 'f', -1, 64))}
-	}
-	return validate.Search{At: at, Start: config.Rate, MaxSlowdown: c.MaxSlowdown / 100}
+	return suite.Workloads(names, &c.Dispatch, configs)
 }
 
 func (c *validateCmd) profiler(self string) (*validate.Profiler, error) {
@@ -220,11 +163,11 @@ func (c *validateCmd) options(term *console) (validate.Options, error) {
 		return options, err
 	}
 	// A vendor's profiler is not to blame for a machine without that vendor's GPU.
-	if options.Profiler.Backend != "" && (device.Backend == "auto" || device.Backend == "gpu") {
+	if options.Profiler.Backend != "" && (device.Backend == backend.Auto || device.Backend == backend.AnyGPU) {
 		device.Backend = options.Profiler.Backend
 	}
 	device.Repeat, device.Bind = int(c.Repeat), c.Bind
-	options.Args, options.StallTimeout = optionArgs(device), device.StallTimeout
+	options.Args, options.StallTimeout = sweep.Args(device, results.DispatchConfig{}, nil), device.StallTimeout
 	options.Again = c.again(options)
 	return options, nil
 }
@@ -232,22 +175,17 @@ func (c *validateCmd) options(term *console) (validate.Options, error) {
 // again is the command line of this validation, less what names the workload
 // and where the report goes.
 func (c *validateCmd) again(options validate.Options) []string {
-	args := []string{"gpuspin", "validate"}
-	add := func(name, unset, value string) {
-		if value != unset {
-			args = append(args, "--"+name+"="+value)
-		}
-	}
-	add("profiler", "", c.Profiler)
-	add("command", "", c.Command)
-	add("profiler-path", "", c.ProfilerPath)
+	args := sweep.Flags{"gpuspin", "validate"}
+	args.Add("profiler", c.Profiler)
+	args.Add("command", c.Command)
+	args.Add("profiler-path", c.ProfilerPath)
 	for _, arg := range c.ProfilerArg {
 		args = append(args, "--profiler-arg="+arg)
 	}
-	add("attempts", "1", strconv.Itoa(c.Attempts))
-	add("timeout", "0s", c.Timeout.String())
-	add("require", "", strings.Join(options.Checks.Require, ","))
-	add("tolerance", "0s", options.Checks.Tolerance.String())
+	args.Add("attempts", strconv.Itoa(c.Attempts), "1")
+	args.Add("timeout", c.Timeout.String(), "0s")
+	args.Add("require", strings.Join(options.Checks.Require, ","))
+	args.Add("tolerance", options.Checks.Tolerance.String(), "0s")
 	return append(args, options.Args...)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
@@ -51,8 +50,10 @@ func (c *verifyCmd) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	if err := c.checkJUnit(); err != nil {
-		return exit.Usage.Errorf("--junit: %w", err)
+	term.files.InputResults(c.Result)
+	term.files.InputTraces(c.Traces...)
+	if err := term.files.Output("--junit", c.JUnit); err != nil {
+		return err
 	}
 	result, err := verify.ReadResult(c.Result)
 	if err != nil {
@@ -69,18 +70,4 @@ func (c *verifyCmd) Run(ctx context.Context, term *console) error {
 		return errors.Join(verdict.Err(), err, plain.JSON(term.stdout, verdict))
 	}
 	return errors.Join(verdict.Err(), err, report.WriteVerdict(term.stdout, verdict))
-}
-
-func (c *verifyCmd) checkJUnit() error {
-	if c.JUnit == "" {
-		return nil
-	}
-	if report, err := os.Stat(c.JUnit); err == nil {
-		for _, path := range append([]string{c.Result}, c.Traces...) {
-			if input, err := os.Stat(path); err == nil && os.SameFile(report, input) {
-				return errors.New("the report would replace " + path)
-			}
-		}
-	}
-	return atomicfile.Check(c.JUnit)
 }

@@ -2,7 +2,8 @@
 //
 // A key is a flag's long name. A key at the top applies to each command that
 // has the flag, and a key under a command's name to that command alone. The
-// command line and the environment both beat the file.
+// command line and the environment both beat the file. A flag with the tag
+// config:"section" ignores the top, where its name means something else.
 package configfile
 
 import (
@@ -147,7 +148,8 @@ func scalars(node *yaml.Node) (values []string, ok bool) {
 	size := 0
 	for _, item := range items {
 		item = followed(item)
-		if size += len(item.Value); item.Kind != yaml.ScalarNode || item.Tag == "!!null" || size > maxBytes {
+		size += len(item.Value)
+		if item.Kind != yaml.ScalarNode || item.Tag == "!!null" || size > maxBytes {
 			return nil, false
 		}
 		values = append(values, item.Value)
@@ -158,9 +160,11 @@ func scalars(node *yaml.Node) (values []string, ok bool) {
 // Unused lists the keys at the top that the command has no flag for.
 func (f *File) Unused(ctx *kong.Context) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.sections[""])), func(key string) bool {
-		return slices.ContainsFunc(ctx.Flags(), func(flag *kong.Flag) bool { return canonical(flag.Name) == key })
+		return slices.ContainsFunc(ctx.Flags(), func(flag *kong.Flag) bool { return canonical(flag.Name) == key && readsTop(flag) })
 	})
 }
+
+func readsTop(flag *kong.Flag) bool { return flag.Tag.Get("config") != "section" }
 
 // Validate is part of kong.Resolver. Read has done its work.
 func (f *File) Validate(*kong.Application) error { return nil }
@@ -169,7 +173,7 @@ func (f *File) Validate(*kong.Application) error { return nil }
 func (f *File) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	own := f.sections[ctx.Selected().Name]
 	found, inSection := own[canonical(flag.Name)]
-	if !inSection {
+	if !inSection && readsTop(flag) {
 		found = f.sections[""][canonical(flag.Name)]
 	}
 	// A stronger source also wins through a flag that excludes this one, as

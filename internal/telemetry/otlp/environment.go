@@ -46,9 +46,9 @@ func DisabledBy() string {
 	return ""
 }
 
-// Invited reports whether the environment alone asks for spans: it names an
+// EnabledByEnvironment reports whether the environment alone asks for spans: it names an
 // endpoint, and neither turns export off nor chooses another exporter.
-func Invited() bool {
+func EnabledByEnvironment() bool {
 	_, endpoint := variable("ENDPOINT")
 	exporters := strings.FieldsFunc(strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER")), func(r rune) bool { return r == ',' || r == ' ' })
 	return endpoint != "" && DisabledBy() == "" && (len(exporters) == 0 || slices.Contains(exporters, "otlp"))

@@ -90,7 +90,7 @@ func TestTimeoutAndPassword(t *testing.T) {
 }
 
 func TestInvited(t *testing.T) {
-	if Invited() {
+	if EnabledByEnvironment() {
 		t.Error("invited with no endpoint")
 	}
 	setVariables(t, "ENDPOINT="+receiver.Dead(t))
@@ -101,7 +101,7 @@ func TestInvited(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			name, value, _ := strings.Cut(setting, "=")
 			t.Setenv(name, value)
-			if Invited() != want {
+			if EnabledByEnvironment() != want {
 				t.Errorf("want %v", want)
 			}
 		})

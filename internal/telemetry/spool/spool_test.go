@@ -1,4 +1,4 @@
-package main
+package spool
 
 import (
 	"os"
@@ -10,20 +10,20 @@ import (
 )
 
 // spooledResult has rank 0's records and those of another rank in a new spool.
-func spooledResult(t *testing.T) (*results.Result, *spool) {
+func spooledResult(t *testing.T) (*results.Result, *Spool) {
 	t.Helper()
 	t.Setenv("TMPDIR", t.TempDir())
-	s, err := newSpool("")
+	s, err := New()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for path, text := range map[string]string{s.path(): "own", s.path() + ".rank1": "other"} {
+	for path, text := range map[string]string{s.Path(): "own", s.Path() + ".rank1": "other"} {
 		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
-	other := results.Run{Workload: results.Dispatch, Records: new(s.path() + ".rank1")}
-	return &results.Result{Version: results.Version, Status: results.OK, Records: new(s.path()), Runs: []results.Run{other, other}}, s
+	other := results.Run{Workload: results.Dispatch, Records: new(s.Path() + ".rank1")}
+	return &results.Result{Version: results.Version, Status: results.OK, Records: new(s.Path()), Runs: []results.Run{other, other}}, s
 }
 
 func TestKeptRecordsStayReadableAndReplaceNothing(t *testing.T) {
@@ -34,11 +34,11 @@ func TestKeptRecordsStayReadableAndReplaceNothing(t *testing.T) {
 	}
 	for output, besideOutput := range map[string]bool{filepath.Join(dir, "r.json"): true, filepath.Join(dir, "gone", "r.json"): false} {
 		result, s := spooledResult(t)
-		path, err := keepResult(result, output, s)
+		path, err := Keep(result, output, s)
 		if err != nil || (path == output) != besideOutput {
 			t.Fatalf("-o %s was kept at %s: %v", output, path, err)
 		}
-		s.remove(result)
+		s.Remove(result)
 		kept, err := results.Read(path)
 		if err != nil {
 			t.Fatal(err)
@@ -71,7 +71,7 @@ func TestTheEstimateOfTheRecordsIsNear(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if ratio := recordsBytes([]results.Config{config}, options) / float64(info.Size()); ratio < 0.7 || ratio > 2 {
+		if ratio := Estimate([]results.Config{config}, 1, options.Repeat) / float64(info.Size()); ratio < 0.7 || ratio > 2 {
 			t.Errorf("%+v: the estimate is %.2f of the real size", config, ratio)
 		}
 	}

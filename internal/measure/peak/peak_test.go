@@ -1,18 +1,19 @@
-package main
+package peak
 
 import (
 	"testing"
 	"time"
 
+	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/results"
 )
 
 func TestPeakKeepsTimeToConfirmItsBest(t *testing.T) {
-	s, err := newPeakSearch(dispatchFlags{}, 30*time.Second)
+	s, err := NewSearch(sweep.Dispatch{}, 30*time.Second)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.options.Repeat = confirmingRuns
+	s.options.Repeat = ConfirmingRuns
 	best, other := results.DispatchConfig{Streams: 8}, results.DispatchConfig{Streams: 1}
 	s.rates[best], s.rates[other] = 2, 1
 	// Five runs of 0.4 s, each with this trial's 1.6 s of set-up and backlog, need 10 s.

@@ -1,4 +1,5 @@
-package main
+// Package peak searches for the dispatch settings with the highest rate.
+package peak
 
 import (
 	"cmp"
@@ -6,13 +7,19 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/measure/peak/climb"
+	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload"
 )
+
+// ConfirmingRuns is how often the best settings are run, unless the user chooses.
+const ConfirmingRuns = 5
 
 // Shares of the budget.
 const (
@@ -26,9 +33,9 @@ const (
 	finalists = 4
 )
 
-// A peakSearch climbs over the same axes that a sweep expands.
-type peakSearch struct {
-	axes   []axis
+// A Search does hill climbing over the same axes that a sweep expands.
+type Search struct {
+	axes   []sweep.Axis[results.DispatchConfig]
 	budget time.Duration
 
 	options workload.Options
@@ -41,53 +48,54 @@ type peakSearch struct {
 	refusal error
 }
 
-func orElse[S ~[]E, E any](given S, ladder ...E) S {
+func orElse[S ~[]E, E any](given S, defaults ...E) S {
 	if given != nil {
 		return given
 	}
-	return ladder
+	return defaults
 }
 
-func newPeakSearch(f dispatchFlags, budget time.Duration) (*peakSearch, error) {
+// NewSearch checks the flags. One that is given limits the search to its values.
+func NewSearch(f sweep.Dispatch, budget time.Duration) (*Search, error) {
 	// These say what is measured, so the fastest of several would mean nothing.
-	fixed := dispatchFlags{
+	fixed := sweep.Dispatch{
 		Iterations: f.Iterations, Duration: f.Duration, Spin: f.Spin, SpinSteps: f.SpinSteps,
 		Grid: f.Grid, Block: f.Block, Warmup: f.Warmup, Rate: f.Rate, Markers: f.Markers, Tag: f.Tag,
 	}
-	if err := cmp.Or(fixed.single(), f.check()); err != nil {
+	if err := cmp.Or(sweep.Single(fixed.Axes()), f.Check()); err != nil {
 		return nil, err
 	}
 	if f.GraphSize != nil && f.Launch != nil && !slices.Contains(f.Launch, "graph") {
-		return nil, errGraphSize
+		return nil, sweep.ErrGraphSize
 	}
-	s := &peakSearch{budget: budget, rates: map[results.DispatchConfig]float64{}, took: map[results.DispatchConfig]time.Duration{}}
+	s := &Search{budget: budget, rates: map[results.DispatchConfig]float64{}, took: map[results.DispatchConfig]time.Duration{}}
 	if f.Iterations == nil {
 		f.Duration = orElse(f.Duration, s.share(confirmShare))
 	}
 	if f.Threads == nil {
 		f.ThreadsPerDevice = orElse(f.ThreadsPerDevice, 1, 2, 4, 8)
 	}
-	f.Spin = orElse(f.Spin, spin{})
+	f.Spin = orElse(f.Spin, flagvalue.Spin{})
 	f.Launch = orElse(f.Launch, "stream", "graph")
 	f.GraphSize = orElse(f.GraphSize, 64, 128, 256, 512, 1024, 2048)
 	f.SyncEvery = orElse(f.SyncEvery, 0)
 	f.Overlap, f.EarlyRelease = orElse(f.Overlap, false, true), orElse(f.EarlyRelease, false, true)
 	f.Partitions = orElse(f.Partitions, 0, 2, 3, 4, 6, 8, 12, 16, 32)
 	f.Streams = orElse(f.Streams, 1, 2, 4, 8, 12, 16, 20, 24, 32, 48, 64)
-	s.axes = slices.DeleteFunc(f.axes(), func(a axis) bool { return len(a.values) == 0 })
+	s.axes = sweep.Given(f.Axes())
 	// Streams and partitions matter most, and the budget may not reach the rest.
 	slices.Reverse(s.axes)
 	return s, nil
 }
 
-func (s *peakSearch) share(of float64) time.Duration {
+func (s *Search) share(of float64) time.Duration {
 	return max(time.Duration(float64(s.budget)*of).Round(time.Millisecond), 5*time.Millisecond)
 }
 
-// seeds are one point on each hill that is known, with the routes that every
-// device has first.
-func (s *peakSearch) seeds() []climb.Point {
-	route := func(launch string, overlap, early bool, partitions, streams, threads int) results.DispatchConfig {
+// seeds are the starting points: one near each known local maximum, the
+// most widely supported first.
+func (s *Search) seeds() []climb.Point {
+	start := func(launch string, overlap, early bool, partitions, streams, threads int) results.DispatchConfig {
 		return results.DispatchConfig{
 			Launch: launch, GraphSize: 256, Overlap: overlap, EarlyRelease: early,
 			Partitions: partitions, Streams: streams, ThreadsPerDevice: threads,
@@ -95,22 +103,22 @@ func (s *peakSearch) seeds() []climb.Point {
 	}
 	var seeds []climb.Point
 	for _, want := range []results.DispatchConfig{
-		route("graph", false, false, 0, 8, 1),
-		route("graph", true, false, 16, 48, 1),
-		route("graph", true, true, 4, 16, 1),
-		route("graph", true, false, 8, 32, 1),
-		route("graph", true, false, 0, 8, 1),
-		route("graph", false, false, 4, 16, 1),
-		route("stream", false, false, 0, 1, 1),
-		route("stream", false, false, 0, 1, 4),
-		route("stream", true, false, 0, 1, 4),
+		start("graph", false, false, 0, 8, 1),
+		start("graph", true, false, 16, 48, 1),
+		start("graph", true, true, 4, 16, 1),
+		start("graph", true, false, 8, 32, 1),
+		start("graph", true, false, 0, 8, 1),
+		start("graph", false, false, 4, 16, 1),
+		start("stream", false, false, 0, 1, 1),
+		start("stream", false, false, 0, 1, 4),
+		start("stream", true, false, 0, 1, 4),
 	} {
 		seed := make(climb.Point, len(s.axes))
 		for i, a := range s.axes {
-			seed[i] = max(0, slices.IndexFunc(a.values, func(set func(*results.DispatchConfig)) bool {
+			seed[i] = max(0, slices.IndexFunc(a.Values, func(set func(*results.DispatchConfig)) bool {
 				got := want
 				set(&got)
-				return a.text(got) == a.text(want)
+				return a.Text(got) == a.Text(want)
 			}))
 		}
 		seeds = append(seeds, seed)
@@ -118,21 +126,47 @@ func (s *peakSearch) seeds() []climb.Point {
 	return seeds
 }
 
-func (s *peakSearch) config(p climb.Point) results.DispatchConfig {
+func (s *Search) config(p climb.Point) results.DispatchConfig {
 	config := results.DefaultDispatch()
 	for i, a := range slices.Backward(s.axes) {
-		a.values[p[i]](&config)
+		a.Values[p[i]](&config)
 	}
 	return config
 }
 
+// Run searches, and returns the confirming runs of the best settings.
+func (s *Search) Run(ctx context.Context, options workload.Options) (*results.Result, error) {
+	winner, failure, err := s.find(ctx, options)
+	if err != nil {
+		return failure, err
+	}
+	options.Progress = nil
+	result, err := workload.Dispatch(ctx, options, winner)
+	if result != nil && len(result.Runs) > 0 {
+		result.Warnings = append(result.Warnings, s.warnings...)
+		result.Peak = &results.Peak{Tried: len(s.rates), Command: rerunLine(result, options)}
+	}
+	return result, err
+}
+
+// rerunLine is the command that repeats a result's first run, once.
+func rerunLine(result *results.Result, options workload.Options) string {
+	config, _ := result.Runs[0].Config.(results.DispatchConfig)
+	options.Backend, options.Repeat = *result.Backend, 1
+	changed := slices.DeleteFunc(new(sweep.Dispatch).Axes(), func(a sweep.Axis[results.DispatchConfig]) bool {
+		// --sync-every always stays, because graphs give it another default.
+		return a.Flag != "sync-every" && a.Text(config) == a.Text(results.DefaultDispatch())
+	})
+	return "gpuspin run " + strings.Join(sweep.Args(options, config, changed), " ")
+}
+
 // find returns the fastest config. After an error, failure is the result of the
 // run that had it.
-func (s *peakSearch) find(ctx context.Context, options workload.Options) (winner results.DispatchConfig, failure *results.Result, err error) {
+func (s *Search) find(ctx context.Context, options workload.Options) (winner results.DispatchConfig, failure *results.Result, err error) {
 	s.options, s.began = options, time.Now()
 	var sizes []int
 	for _, a := range s.axes {
-		sizes = append(sizes, len(a.values))
+		sizes = append(sizes, len(a.Values))
 	}
 	seeds, quickest := s.seeds(), time.Duration(math.MaxInt64)
 	for _, seed := range seeds {
@@ -145,7 +179,8 @@ func (s *peakSearch) find(ctx context.Context, options workload.Options) (winner
 		if !known && s.shortestRun(config) > longest {
 			s.warn("settings that queue too much work at this --spin were left out: a longer --budget would try them")
 		} else if !known {
-			if rate, failure, err = s.try(ctx, config); rate > 0 {
+			rate, failure, err = s.try(ctx, config)
+			if rate > 0 {
 				s.rates[config], ran = rate, true
 			}
 		}
@@ -166,7 +201,7 @@ func (s *peakSearch) find(ctx context.Context, options workload.Options) (winner
 // shortestRun estimates the time that a config takes however short its
 // duration, since every stream's queued launches still have to run. A cycle is
 // taken as a nanosecond, and kernels as side by side only as far as was seen.
-func (s *peakSearch) shortestRun(config results.DispatchConfig) time.Duration {
+func (s *Search) shortestRun(config results.DispatchConfig) time.Duration {
 	// A timed run's stream queues two launches, or up to this much work.
 	const backlogNs, backlogKernels = 50e6, 1 << 16
 	spin := float64(uint64(config.SpinNs)+config.SpinCycles) * float64(config.SpinSteps+1) / 2
@@ -184,7 +219,7 @@ func (s *peakSearch) shortestRun(config results.DispatchConfig) time.Duration {
 
 // affords reports whether more trials like these would leave time to confirm
 // the best config so far.
-func (s *peakSearch) affords(spent time.Duration, trials ...results.DispatchConfig) bool {
+func (s *Search) affords(spent time.Duration, trials ...results.DispatchConfig) bool {
 	var best results.DispatchConfig
 	for config, rate := range s.rates {
 		if rate > s.rates[best] {
@@ -195,19 +230,19 @@ func (s *peakSearch) affords(spent time.Duration, trials ...results.DispatchConf
 		spent += s.took[config]
 	}
 	confirming := s.took[best] - s.share(trialShare) + s.share(confirmShare)
-	return spent+time.Duration(min(s.options.Repeat, confirmingRuns))*confirming <= s.budget
+	return spent+time.Duration(min(s.options.Repeat, ConfirmingRuns))*confirming <= s.budget
 }
 
-func (s *peakSearch) warn(message string) {
+func (s *Search) warn(message string) {
 	if !slices.Contains(s.warnings, message) {
 		s.warnings = append(s.warnings, message)
 		s.options.Notice(message)
 	}
 }
 
-// runoff tries the best few again, since the first of many noisy figures is
-// partly the luckiest.
-func (s *peakSearch) runoff(ctx context.Context, best []results.DispatchConfig) (results.DispatchConfig, *results.Result, error) {
+// runoff tries the best few again, since the highest of many noisy figures
+// tends to be too high.
+func (s *Search) runoff(ctx context.Context, best []results.DispatchConfig) (results.DispatchConfig, *results.Result, error) {
 	sums := map[results.DispatchConfig]float64{}
 	for round := 0; round < 3 && len(best) > 1 && time.Since(s.began) < s.share(runoffShare) && s.affords(time.Since(s.began), best...); round++ {
 		for _, config := range best {
@@ -225,7 +260,7 @@ func (s *peakSearch) runoff(ctx context.Context, best []results.DispatchConfig) 
 
 // try gives 0 for a point that the device cannot run. A wrong count or a stall
 // is an error at any point.
-func (s *peakSearch) try(ctx context.Context, config results.DispatchConfig) (float64, *results.Result, error) {
+func (s *Search) try(ctx context.Context, config results.DispatchConfig) (float64, *results.Result, error) {
 	if s.options.Progress != nil {
 		s.options.Progress(float64(time.Since(s.began)) / float64(s.share(runoffShare)))
 	}

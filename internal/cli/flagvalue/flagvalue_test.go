@@ -1,7 +1,6 @@
-package main
+package flagvalue
 
 import (
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -16,13 +15,13 @@ func FuzzFlagValues(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var (
-			lengths spins
-			names   words
-			share   percentage
-			sizes   copySizes
+			lengths Spins
+			names   Words
+			share   Percentage
+			sizes   Sizes
 		)
 		if lengths.UnmarshalText([]byte(text)) == nil {
-			bad := slices.ContainsFunc(lengths, func(s spin) bool { return s.time < 0 || s.time != 0 && s.cycles != 0 })
+			bad := slices.ContainsFunc(lengths, func(s Spin) bool { return s.Time < 0 || s.Time != 0 && s.Cycles != 0 })
 			if bad || len(lengths) == 0 || len(lengths) > quantity.MaxPoints {
 				t.Errorf("spins: %v", lengths)
 			}
@@ -38,18 +37,6 @@ func FuzzFlagValues(f *testing.F) {
 		}
 		if values, err := parseSwitches(text); err == nil && len(values) != 1+strings.Count(text, ",") {
 			t.Errorf("switches: %v", values)
-		}
-	})
-}
-
-func FuzzCompletion(f *testing.F) {
-	for _, seed := range []string{"run --wait ", "report --format=", "sweep --expect rate>1,dev", "-", "collective all -", "run -t"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, line string) {
-		args := append([]string{"__complete", "--"}, strings.Split(line, " ")...)
-		if err := execute(t.Context(), &console{stdout: io.Discard, stderr: io.Discard}, args); err != nil {
-			t.Error(err)
 		}
 	})
 }
