@@ -22,16 +22,16 @@ const (
 )
 
 // appendPosition says where a run stands among the command's.
-func (r *runPlan) appendPosition(attributes []otlp.Attribute) []otlp.Attribute {
+func (r *runNode) appendPosition(attributes []otlp.Attribute) []otlp.Attribute {
 	return append(attributes, otlp.Int(keyPoint, r.Point), otlp.Int(keyRepeat, r.Repeat), otlp.Int(keyRank, r.Rank))
 }
 
-func (l *lane) appendWorker(attributes []otlp.Attribute) []otlp.Attribute {
+func (l *workerNode) appendWorker(attributes []otlp.Attribute) []otlp.Attribute {
 	return append(attributes, otlp.Int(keyWorker, l.worker.Index), otlp.Int(keyDevice, l.worker.Device))
 }
 
-// attributes are those of the lane's run span.
-func (l *lane) attributes() []otlp.Attribute {
+// attributes are those of the worker's run span.
+func (l *workerNode) attributes() []otlp.Attribute {
 	run := l.run
 	attributes := run.appendPosition([]otlp.Attribute{otlp.String(keyWorkload, string(run.Workload)), otlp.String("gpuspin.run.id", run.ID)})
 	if run.Kernel != nil {
@@ -81,7 +81,8 @@ func appendFields(attributes []otlp.Attribute, prefix string, structure any) []o
 }
 
 func appendValue(attributes []otlp.Attribute, key string, value reflect.Value) []otlp.Attribute {
-	switch value = reflect.Indirect(value); {
+	value = reflect.Indirect(value)
+	switch {
 	case value.CanInt():
 		return append(attributes, otlp.Int(key, value.Int()))
 	case value.CanUint():

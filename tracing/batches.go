@@ -7,18 +7,19 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpuspin/gpuspin/internal/system/kernel"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
 
 // A walk is one pass over the records, which makes the spans below the run
-// spans. The survey and each delivery take the same walk, so they agree.
+// spans. The counting pass and each delivery take the same walk, so they agree.
 type walk struct {
-	*plan
-	out       otlp.Writer
-	surveying bool
-	lanes     map[laneKey]*laneWalk
-	part      *part
+	*spanTree
+	out      otlp.Writer
+	counting bool
+	workers  map[laneKey]*laneWalk
+	part     *part
 	// room is how many more batch, kernel and copy spans the limit allows.
 	room uint64
 
@@ -36,21 +37,21 @@ type laneKey struct {
 }
 
 type laneWalk struct {
-	*lane
+	*workerNode
 	batches uint64
-	// inPart is the extent of the lane's batches in the open part.
+	// inPart is the extent of the worker's batches in the open part.
 	inPart extent
 }
 
-func (p *plan) newWalk(out otlp.Writer, surveying bool) *walk {
-	w := &walk{plan: p, out: out, surveying: surveying, lanes: map[laneKey]*laneWalk{}, room: p.limits.defaultSpans}
+func (p *spanTree) newWalk(out otlp.Writer, counting bool) *walk {
+	w := &walk{spanTree: p, out: out, counting: counting, workers: map[laneKey]*laneWalk{}, room: p.limits.defaultSpans}
 	if p.trace.DetailChosen {
 		w.room = math.MaxUint64
 	}
 	for _, run := range p.runs {
-		for _, l := range run.lanes {
+		for _, l := range run.workers {
 			if l.worker != nil {
-				w.lanes[laneKey{run.ID, l.worker.Index}] = &laneWalk{lane: l}
+				w.workers[laneKey{run.ID, l.worker.Index}] = &laneWalk{workerNode: l}
 			}
 		}
 	}
@@ -66,7 +67,7 @@ func (w *walk) all(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case errors.Is(err, results.ErrCutShort):
-			if w.surveying {
+			if w.counting {
 				w.options.notice("%v, so the trace lacks the batches that followed", err)
 			}
 			continue
@@ -76,7 +77,7 @@ func (w *walk) all(ctx context.Context) error {
 		if err := w.batch(batch); err != nil {
 			return err
 		}
-		if w.room == 0 && !w.surveying {
+		if w.room == 0 && !w.counting {
 			break
 		}
 	}
@@ -84,7 +85,7 @@ func (w *walk) all(ctx context.Context) error {
 }
 
 func (w *walk) batch(batch *results.Batch) error {
-	l := w.lanes[laneKey{batch.Run, batch.Worker}]
+	l := w.workers[laneKey{batch.Run, batch.Worker}]
 	if l == nil {
 		return fmt.Errorf("the records hold a batch of worker %d, which run %s does not have", batch.Worker, batch.Run)
 	}
@@ -97,7 +98,7 @@ func (w *walk) batch(batch *results.Batch) error {
 		wanted += uint64(len(batch.Kernels) + len(batch.Copies))
 	}
 	allowed := min(wanted, w.room)
-	if w.surveying {
+	if w.counting {
 		l.extent.join(within)
 		l.omitted += wanted - allowed
 		w.omitted += wanted - allowed
@@ -114,16 +115,16 @@ func (w *walk) batch(batch *results.Batch) error {
 		if err := w.enterPart(l, within, allowed, events); err != nil {
 			return err
 		}
-		span.Trace, span.TraceState, span.Parent = w.part.traceID, "", w.part.laneSeed(l).spanID()
+		span.Trace, span.TraceState, span.Parent = w.part.traceID, "", w.part.workerSeed(l).spanID()
 	}
 	id := l.seed.child(seedBatch, l.batches)
 	l.batches++
 	span.ID, span.Name, span.Start, span.End = id.spanID(), "batch", within.start, within.end
-	w.describeBatch(l.lane, batch)
+	w.describeBatch(l.workerNode, batch)
 	if err := w.out.Write(l.resource, span); err != nil {
 		return err
 	}
-	return w.leaves(l.lane, batch, id, int(allowed-1))
+	return w.leaves(l.workerNode, batch, id, int(allowed-1))
 }
 
 // batchExtent holds everything in a batch. Where the clock mapping's error puts
@@ -148,7 +149,7 @@ func batchExtent(batch *results.Batch) (within extent) {
 	return within
 }
 
-func (w *walk) describeBatch(l *lane, batch *results.Batch) {
+func (w *walk) describeBatch(l *workerNode, batch *results.Batch) {
 	const mostPerEvent = 4
 	span := &w.span
 	span.Events = span.Events[:0]
@@ -167,7 +168,7 @@ func (w *walk) describeBatch(l *lane, batch *results.Batch) {
 		if launch.Dispatches != 1 {
 			attributes = append(attributes, otlp.Int("gpuspin.dispatched", launch.Dispatches))
 		}
-		span.Events = append(span.Events, otlp.Event{Name: "iteration", Time: validTime(launch.BeginUnixNs), Attributes: attributes[from:]})
+		span.Events = append(span.Events, otlp.Event{Name: kernel.Mark, Time: validTime(launch.BeginUnixNs), Attributes: attributes[from:]})
 	}
 	w.eventAttributes = attributes
 
@@ -192,7 +193,7 @@ func (w *walk) describeBatch(l *lane, batch *results.Batch) {
 }
 
 // leaves writes the first n kernels and copies of a batch.
-func (w *walk) leaves(l *lane, batch *results.Batch, parent seed, n int) error {
+func (w *walk) leaves(l *workerNode, batch *results.Batch, parent seed, n int) error {
 	span := &w.span
 	span.Parent, span.Events = parent.spanID(), span.Events[:0]
 	span.Attributes = l.appendWorker(span.Attributes[:0])

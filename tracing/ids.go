@@ -17,7 +17,7 @@ type seed uint64
 // The kinds of step from a seed to a child's.
 const (
 	seedRun = iota + 1
-	seedLane
+	seedWorker
 	seedGroup
 	seedBatch
 	seedKernel

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/gpuspin/gpuspin/internal/system/kernel"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -18,18 +19,18 @@ type level struct {
 }
 
 // levels returns the ways in which the result's runs differ, outermost first.
-func (p *plan) levels() []level {
+func (p *spanTree) levels() []level {
 	return slices.DeleteFunc([]level{
 		{"point", func(r *results.Run) int { return r.Point }},
 		{"repeat", func(r *results.Run) int { return r.Repeat }},
 		{"rank", func(r *results.Run) int { return r.Rank }},
 	}, func(l level) bool {
-		return !slices.ContainsFunc(p.runs, func(r *runPlan) bool { return l.of(r.Run) != l.of(p.runs[0].Run) })
+		return !slices.ContainsFunc(p.runs, func(r *runNode) bool { return l.of(r.Run) != l.of(p.runs[0].Run) })
 	})
 }
 
 // writeOverview makes the spans from the root down to the run spans.
-func (p *plan) writeOverview(w otlp.Writer) error {
+func (p *spanTree) writeOverview(w otlp.Writer) error {
 	result := p.result
 	root := p.overviewSpan(strings.TrimSpace("gpuspin "+otlp.Text(result.Command)), p.seed, p.parent)
 	root.Attributes = append(root.Attributes,
@@ -52,13 +53,13 @@ type group struct {
 	extent  extent
 	status  results.Status
 	problem *string
-	runs    []*runPlan
+	runs    []*runNode
 }
 
-func (p *plan) writeGroup(w otlp.Writer, g group, below []level) error {
+func (p *spanTree) writeGroup(w otlp.Writer, g group, below []level) error {
 	for _, run := range g.runs {
 		g.extent.add(run.BeginUnixNs, run.EndUnixNs)
-		for _, l := range run.lanes {
+		for _, l := range run.workers {
 			g.extent.join(l.extent)
 		}
 		g.status, g.problem = g.status.Worse(run.Status), cmp.Or(g.problem, run.Error)
@@ -73,7 +74,7 @@ func (p *plan) writeGroup(w otlp.Writer, g group, below []level) error {
 		return p.writeRuns(w, g.runs, g.span.ID)
 	}
 	level := below[0]
-	rest := slices.SortedStableFunc(slices.Values(g.runs), func(a, b *runPlan) int { return cmp.Compare(level.of(a.Run), level.of(b.Run)) })
+	rest := slices.SortedStableFunc(slices.Values(g.runs), func(a, b *runNode) int { return cmp.Compare(level.of(a.Run), level.of(b.Run)) })
 	for len(rest) > 0 {
 		value, n := level.of(rest[0].Run), 1
 		for n < len(rest) && level.of(rest[n].Run) == value {
@@ -90,7 +91,7 @@ func (p *plan) writeGroup(w otlp.Writer, g group, below []level) error {
 }
 
 // appendShared describes whatever all the runs of a group have in common.
-func (p *plan) appendShared(attributes []otlp.Attribute, runs []*runPlan) []otlp.Attribute {
+func (p *spanTree) appendShared(attributes []otlp.Attribute, runs []*runNode) []otlp.Attribute {
 	if len(runs) == 0 {
 		return attributes
 	}
@@ -125,11 +126,11 @@ func (p *plan) appendShared(attributes []otlp.Attribute, runs []*runPlan) []otlp
 	return attributes
 }
 
-func (p *plan) writeRuns(w otlp.Writer, runs []*runPlan, parent trace.SpanID) error {
+func (p *spanTree) writeRuns(w otlp.Writer, runs []*runNode, parent trace.SpanID) error {
 	for _, run := range runs {
 		run.parent = parent
-		for _, l := range run.lanes {
-			span := p.overviewSpan("run", l.seed, parent)
+		for _, l := range run.workers {
+			span := p.overviewSpan(kernel.Range, l.seed, parent)
 			span.Start, span.End, span.Attributes = l.extent.start, l.extent.end, l.attributes()
 			setStatus(&span, run.Status, run.Error)
 			if err := w.Write(l.resource, &span); err != nil {
@@ -140,7 +141,7 @@ func (p *plan) writeRuns(w otlp.Writer, runs []*runPlan, parent trace.SpanID) er
 	return nil
 }
 
-func (p *plan) overviewSpan(name string, s seed, parent trace.SpanID) otlp.Span {
+func (p *spanTree) overviewSpan(name string, s seed, parent trace.SpanID) otlp.Span {
 	return otlp.Span{Trace: p.traceID, TraceState: p.state, ID: s.spanID(), Parent: parent, Name: name}
 }
 

@@ -19,14 +19,14 @@ import (
 // worker span links to its run span.
 type part struct {
 	number        uint64
-	run           *runPlan
+	run           *runNode
 	seed          seed
 	traceID       trace.TraceID
-	lanes         []*laneWalk
+	workers       []*laneWalk
 	spans, events uint64
 }
 
-func (p *part) laneSeed(l *laneWalk) seed { return p.seed.child(seedLane, uint64(l.worker.Index)) }
+func (p *part) workerSeed(l *laneWalk) seed { return p.seed.child(seedWorker, uint64(l.worker.Index)) }
 
 // enterPart makes sure that the open part has room for a batch, and books it.
 // A batch is never cut, so one that is over the limit alone gets a part to itself.
@@ -45,7 +45,7 @@ func (w *walk) enterPart(l *laneWalk, within extent, spans, events uint64) error
 		w.part = &part{number: w.parts, run: l.run, seed: s, spans: 1, traceID: traceIDOf("part", fmt.Sprintf("%s %s %d", w.traceID, w.detail, s))}
 	}
 	if l.inPart == (extent{}) {
-		w.part.lanes = append(w.part.lanes, l)
+		w.part.workers = append(w.part.workers, l)
 		w.part.spans += workerSpan
 	}
 	l.inPart.join(within)
@@ -62,9 +62,9 @@ func (w *walk) closePart() error {
 	}
 	w.part = nil
 	var whole extent
-	for _, l := range p.lanes {
+	for _, l := range p.workers {
 		worker := otlp.Span{
-			Trace: p.traceID, ID: p.laneSeed(l).spanID(), Parent: p.seed.spanID(), Name: "worker",
+			Trace: p.traceID, ID: p.workerSeed(l).spanID(), Parent: p.seed.spanID(), Name: "worker",
 			Start: l.inPart.start, End: l.inPart.end, Attributes: l.appendWorker(nil),
 			Links: []otlp.Link{{Trace: w.traceID, Span: l.seed.spanID()}},
 		}
@@ -83,7 +83,7 @@ func (w *walk) closePart() error {
 		Attributes: append(slices.Clip(attributes), otlp.String("gpuspin.overview", w.trace.ID)),
 		Links:      []otlp.Link{{Trace: w.traceID, Span: link.ID}},
 	}
-	resource := w.resources.shared([]*runPlan{p.run})
+	resource := w.resources.shared([]*runNode{p.run})
 	if err := w.out.Write(resource, &root); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -54,17 +55,17 @@ func (r *resources) of(host *results.Host, rank int, device *results.Device) *ot
 }
 
 // shared returns the most specific resource that is true of all the runs.
-func (r *resources) shared(runs []*runPlan) *otlp.Resource {
+func (r *resources) shared(runs []*runNode) *otlp.Resource {
 	if len(runs) == 0 {
 		return r.of(&r.result.Host, deref(r.result.Job).Rank, soleDevice(r.result.Devices))
 	}
 	first := runs[0]
-	common := first.lanes[0].resource
+	common := first.workers[0].resource
 	for _, run := range runs {
 		if run.Rank != first.Rank {
 			return r.of(&r.result.Host, deref(r.result.Job).Rank, nil)
 		}
-		if slices.ContainsFunc(run.lanes, func(l *lane) bool { return l.resource != common }) {
+		if slices.ContainsFunc(run.workers, func(l *workerNode) bool { return l.resource != common }) {
 			common = r.of(&first.Host, first.Rank, nil)
 		}
 	}
@@ -102,14 +103,9 @@ func (r *resources) describe(host *results.Host, rank int, device *results.Devic
 }
 
 func describeDevice(device *results.Device) []attribute.KeyValue {
-	kind, vendor := semconv.HwTypeGpu, ""
-	switch device.Backend {
-	case "cpu":
+	kind, row := semconv.HwTypeGpu, backend.Named(device.Backend)
+	if row.IsCPU() {
 		kind = semconv.HwTypeCPU
-	case "cuda":
-		vendor = "NVIDIA"
-	case "hip":
-		vendor = "AMD"
 	}
 	ordinal := device.Backend + strconv.Itoa(device.Index)
 	return []attribute.KeyValue{
@@ -117,7 +113,7 @@ func describeDevice(device *results.Device) []attribute.KeyValue {
 		semconv.HwID(cmp.Or(deref(device.PCIBusID), ordinal)),
 		semconv.HwName(device.Name),
 		semconv.HwModel(device.Name),
-		semconv.HwVendor(vendor),
+		semconv.HwVendor(string(row.Vendor)),
 		semconv.HwDriverVersion(deref(device.DriverVersion)),
 		attribute.Int(keyDevice, device.Index),
 		attribute.String("gpuspin.architecture", device.Architecture),

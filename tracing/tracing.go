@@ -28,6 +28,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
@@ -99,9 +100,9 @@ func export(ctx context.Context, result *results.Result, options Options, bounds
 	if err != nil {
 		return nil, exit.Usage.Wrap(err)
 	}
-	p, err := newPlan(ctx, result, options, bounds)
+	p, err := newTree(ctx, result, options, bounds)
 	if err == nil {
-		err = p.survey(ctx)
+		err = p.count(ctx)
 	}
 	switch {
 	case err != nil && p != nil && ctx.Err() != nil:
@@ -140,11 +141,11 @@ func (o Options) receiver() (*otlp.Receiver, error) {
 	if o.Endpoint == "" && o.Protocol == "" && o.File != "" {
 		return nil, nil
 	}
-	setting := otlp.DisabledBy()
-	if setting == "" {
+	variable := otlp.DisabledBy()
+	if variable == "" {
 		return otlp.NewReceiver(o.Endpoint, o.Protocol)
 	}
-	err := fmt.Errorf("%w, because %s is set", ErrDisabled, setting)
+	err := fmt.Errorf("%w, because %s is set", ErrDisabled, variable)
 	if o.File == "" {
 		return nil, err
 	}
@@ -175,7 +176,7 @@ func (o Options) detail(result *results.Result) (detail Detail, chosen bool, err
 	case recorded:
 		o.notice("some runs have no records, so their trace stops at the run spans")
 	case unrecorded && o.Detail != "":
-		return "", false, fmt.Errorf("%s detail needs the run's records, and the result names none: choose run detail, or run again with --records", detail)
+		return "", false, setting.Errorf("%s detail needs the run's records, and the result names none: choose run detail, or run again with %s", detail, setting.Field("Records"))
 	case unrecorded:
 		o.notice("the result names no records, so the trace stops at the run spans")
 		fallthrough

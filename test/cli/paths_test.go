@@ -11,7 +11,7 @@ import (
 
 func TestNoOutputReplacesAnotherFile(t *testing.T) {
 	t.Parallel()
-	dir := gpuspin(t, 0, "run -n 5 --repeat 3 --records a.bin -o a.json").Dir
+	dir := gpuspin(t, 0, "run -n 5 --repeat 5 --records a.bin -o a.json").Dir
 	at := func(name string) string { return filepath.Join(dir, name) }
 	for _, err := range []error{
 		os.MkdirAll(at("traces/host"), 0o777),

@@ -151,7 +151,8 @@ func parseRange[T ~uint64 | ~int64 | ~float64](text string, parse func(string) (
 	// Dividing first keeps the next value from overflowing.
 	for v := low; step <= high && v <= (high-step)/T(factor); {
 		v = v*T(factor) + step
-		if values = append(values, v); len(values) > MaxPoints {
+		values = append(values, v)
+		if len(values) > MaxPoints {
 			return nil, errTooMany
 		}
 	}

@@ -113,7 +113,8 @@ func newDraft(path string) (*draft, error) {
 	if err == nil {
 		d.file, err = os.OpenFile(dir, os.O_WRONLY|unix.O_TMPFILE, 0o666)
 	}
-	if d.unnamed = err == nil; !d.unnamed {
+	d.unnamed = err == nil
+	if !d.unnamed {
 		d.file, err = os.OpenFile(d.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	}
 	return d, err

@@ -1,6 +1,8 @@
 package atomicfile
 
-import "os"
+import (
+	"os"
+)
 
 // A Stream is a file that grows for a long time, and of which a part is of use
 // too. An earlier file at its path stays until [Stream.Finish]. Without one it
@@ -18,8 +20,11 @@ func Create(path string) (*Stream, error) {
 	info, err := os.Stat(path)
 	if err != nil || info.Size() == 0 || InPlace(path) {
 		s.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-	} else if s.draft, err = newDraft(path); err == nil {
-		s.file = s.draft.file
+	} else {
+		s.draft, err = newDraft(path)
+		if err == nil {
+			s.file = s.draft.file
+		}
 	}
 	if err != nil {
 		return nil, explain(s.path, err)

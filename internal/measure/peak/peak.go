@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/measure/peak/climb"
 	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/results"
@@ -279,7 +280,7 @@ func (s *Search) try(ctx context.Context, config results.DispatchConfig) (float6
 		return 0, nil, nil
 	case exit.Of(err) == exit.Runtime && result.Status == results.Failed && config.Partitions != 0 && len(result.Runs) > 0 && result.Runs[0].StartUnixNs == nil:
 		// Only the driver knows how finely it will split a chip.
-		s.warn(fmt.Sprintf("--partitions %d was left out: %v", config.Partitions, err))
+		s.warn(fmt.Sprintf("--partitions %d was left out: %s", config.Partitions, setting.ForCommandLine(err)))
 		s.refusal = err
 		return 0, nil, nil
 	}

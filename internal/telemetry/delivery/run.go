@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/internal/telemetry/spool"
@@ -168,7 +169,7 @@ func (p *Pending) sendImplied(ctx context.Context, result *results.Result) {
 	defer cancel()
 	sent, err := p.implied.export(ctx, p.run.Console, result, p.warn)
 	if err != nil {
-		p.warn(err.Error())
+		p.warn(setting.ForCommandLine(err))
 	}
 	if sent != nil && p.requested == nil {
 		sent.DetailChosen = false

@@ -2,21 +2,23 @@ package otlp
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"mime"
+	"net"
 	"net/http"
-	"net/url"
+	"net/http/httptrace"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -24,12 +26,14 @@ import (
 
 // An answer is a receiver's reply to one attempt. The OTLP clients keep the
 // count of rejected spans to themselves, and take any web page for success, so
-// a witness under each client reads the reply first.
+// an interceptor under each client reads the reply first.
 type answer struct {
 	accepted bool
 	// rejected is how many spans of an accepted request were not taken.
 	rejected int64
 	tooLarge bool
+	// unconnected is true if a gRPC call found no working connection.
+	unconnected bool
 	// problem is in the receiver's words, which may repeat a secret.
 	problem string
 }
@@ -43,7 +47,7 @@ var errFinal = errors.New("final answer")
 const maxAnswerBytes = 64 << 10
 
 func record(ctx context.Context, a answer) {
-	// An attempt that was called off says less than the one before it.
+	// An attempt that was cancelled says less than the one before it.
 	if last, ok := ctx.Value(answerKey{}).(*answer); ok && (a.accepted || ctx.Err() == nil) {
 		*last = a
 	}
@@ -55,20 +59,22 @@ func acceptance(response *coltracepb.ExportTraceServiceResponse) answer {
 }
 
 // aboutSize tells a size limit from a quota, which shares its status codes.
+// OTLP has no other sign: only the receiver's own message says which it is.
 func aboutSize(message string) bool {
 	return slices.ContainsFunc([]string{"too large", "larger than", "maximum size"}, func(words string) bool {
 		return strings.Contains(message, words)
 	})
 }
 
-func witnessGRPC(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	err := invoke(ctx, method, request, reply, conn, options...)
+func recordGRPC(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	var server peer.Peer
+	err := invoke(ctx, method, request, reply, conn, append(options, grpc.Peer(&server))...)
 	if response, ok := reply.(*coltracepb.ExportTraceServiceResponse); ok && err == nil {
 		record(ctx, acceptance(response))
 		return nil
 	}
 	s := status.Convert(err)
-	a := answer{problem: fmt.Sprintf("gRPC %s: %s", s.Code(), s.Message())}
+	a := answer{problem: fmt.Sprintf("gRPC %s: %s", s.Code(), s.Message()), unconnected: server.Addr == nil}
 	a.tooLarge = (s.Code() == codes.ResourceExhausted || s.Code() == codes.OutOfRange) && aboutSize(s.Message())
 	record(ctx, a)
 	if a.tooLarge {
@@ -77,15 +83,19 @@ func witnessGRPC(ctx context.Context, method string, request, reply any, conn *g
 	return err
 }
 
-type httpWitness struct {
+type recordingTransport struct {
 	transport http.RoundTripper
 	// query is the URL's, which the OTLP client leaves out.
 	query string
 }
 
-func (w httpWitness) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w recordingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	request = request.Clone(ctx)
+	var connected, answered atomic.Bool
+	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:              func(httptrace.GotConnInfo) { connected.Store(true) },
+		GotFirstResponseByte: func() { answered.Store(true) },
+	}))
 	request.URL.RawQuery = w.query
 	response, err := w.transport.RoundTrip(request)
 	var body []byte
@@ -94,8 +104,17 @@ func (w httpWitness) RoundTrip(request *http.Request) (*http.Response, error) {
 		_ = response.Body.Close()
 	}
 	if err != nil {
-		record(ctx, answer{problem: err.Error()})
-		return nil, lostConnection(err)
+		problem := withTLSCure(err)
+		// The client can tell by itself which network errors are worth a retry.
+		if _, known := errors.AsType[*net.OpError](err); !known && connected.Load() {
+			if answered.Load() && response == nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+				problem += " (it may speak gRPC)" // The answer is not HTTP.
+			} else {
+				err = io.ErrUnexpectedEOF // The connection was lost, and the client retries this error.
+			}
+		}
+		record(ctx, answer{problem: problem})
+		return nil, err
 	}
 	a := readAnswer(response, body)
 	record(ctx, a)
@@ -106,17 +125,6 @@ func (w httpWitness) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
-}
-
-// lostConnection marks the ways of dropping a connection that net/http reports
-// in words alone, so that the client retries them like the others.
-func lostConnection(err error) error {
-	for _, words := range []string{"server closed idle connection", "connection broken", "GOAWAY", "stream error", "connection lost"} {
-		if strings.Contains(err.Error(), words) && !strings.Contains(err.Error(), "malformed") {
-			return io.ErrUnexpectedEOF
-		}
-	}
-	return err
 }
 
 func readAnswer(response *http.Response, body []byte) answer {
@@ -156,51 +164,4 @@ func decodeBody(media string, body []byte, into proto.Message) (known bool, err 
 		return true, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, into)
 	}
 	return false, nil
-}
-
-// explain makes a problem fit to show: no secret, one short line, and a cure
-// where one is known.
-func (r *Receiver) explain(problem string) string {
-	problem = strings.Join(strings.Fields(r.redact(problem)), " ")
-	const longest = 400
-	if len(problem) > longest {
-		problem = strings.ToValidUTF8(problem[:longest], "") + "..."
-	}
-	for _, known := range []struct{ sign, cure string }{
-		{"does not look like a TLS handshake", "write http:// for a receiver without TLS"},
-		{"unknown authority", "name its authority's certificate in " + generalPrefix + "CERTIFICATE"},
-		{"malformed HTTP response", "it may speak gRPC"},
-		{"server preface", "it may speak " + HTTP + ", or need https://"},
-	} {
-		if strings.Contains(problem, known.sign) {
-			return problem + " (" + known.cure + ")"
-		}
-	}
-	return problem
-}
-
-// redact hides header and query values, whole or word by word, since a
-// receiver may quote a token without its "Bearer".
-func (r *Receiver) redact(text string) string {
-	password, _ := r.url.User.Password()
-	values := []string{password}
-	for _, value := range r.headers {
-		values = append(values, value)
-	}
-	for _, list := range r.url.Query() {
-		values = append(values, list...)
-	}
-	var secrets []string
-	for _, value := range values {
-		secrets = append(append(secrets, value, url.QueryEscape(value)), strings.Fields(value)...)
-	}
-	// Hiding a value such as "1" wherever it stands would garble every address.
-	const shortest = 4
-	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortest })
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, secret := range secrets {
-		pairs = append(pairs, secret, "[hidden]")
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }

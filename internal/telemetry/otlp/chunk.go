@@ -27,7 +27,7 @@ func (c chunk) size() (bytes int, spans uint64) {
 	return bytes, spans
 }
 
-// cut parts a chunk of protobuf spans after at most limit bytes, but never
+// cut splits a chunk of protobuf spans after at most limit bytes, but never
 // before its first span.
 func (c chunk) cut(limit int) (head, tail chunk) {
 	for i, g := range c {
@@ -55,8 +55,8 @@ func (c chunk) cut(limit int) (head, tail chunk) {
 	return head, nil
 }
 
-// A chunker is a Writer that sorts spans by resource into chunks, and gives
-// each full one away.
+// A chunker is a Writer that sorts spans by resource into chunks, and passes
+// each full one to emit.
 type chunker struct {
 	encode func([]byte, *Span) []byte
 	emit   func(chunk) error

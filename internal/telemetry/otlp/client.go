@@ -60,8 +60,8 @@ func (r *Receiver) grpcClient() otlptrace.Client {
 		otlptracegrpc.WithTimeout(0),
 		otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{Enabled: true, InitialInterval: firstRetry, MaxInterval: longestRetry}),
 		otlptracegrpc.WithDialOption(
-			grpc.WithUnaryInterceptor(witnessGRPC),
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: r.patience}),
+			grpc.WithUnaryInterceptor(recordGRPC),
+			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: r.idleTimeout}),
 		),
 	)
 }
@@ -77,7 +77,7 @@ func (r *Receiver) httpClient(transport *http.Transport) otlptrace.Client {
 		otlptracehttp.WithHeaders(r.headers),
 		otlptracehttp.WithTLSClientConfig(r.tls),
 		otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: true, InitialInterval: firstRetry, MaxInterval: longestRetry}),
-		otlptracehttp.WithHTTPClient(&http.Client{Transport: httpWitness{transport, r.url.RawQuery}}),
+		otlptracehttp.WithHTTPClient(&http.Client{Transport: recordingTransport{transport, r.url.RawQuery}}),
 	)
 }
 
@@ -85,7 +85,8 @@ func (r *Receiver) httpClient(transport *http.Transport) otlptrace.Client {
 func (c *client) upload(ctx context.Context, spans chunk) answer {
 	request := make([]*tracepb.ResourceSpans, len(spans))
 	for i, g := range spans {
-		if request[i] = g.message(); !c.asJSON {
+		request[i] = g.message()
+		if !c.asJSON {
 			continue
 		}
 		// JSON has no unknown fields, so they must become known ones.

@@ -22,13 +22,14 @@ const (
 	generalPrefix = "OTEL_EXPORTER_OTLP_"
 	tracesPrefix  = generalPrefix + "TRACES_"
 
-	defaultPatience = 20 * time.Second
+	defaultIdleTimeout = 20 * time.Second
 )
 
 // variable returns the setting for traces, or else the general one.
 func variable(suffix string) (name, value string) {
 	for _, name = range []string{tracesPrefix + suffix, generalPrefix + suffix} {
-		if value = strings.TrimSpace(os.Getenv(name)); value != "" {
+		value = strings.TrimSpace(os.Getenv(name))
+		if value != "" {
 			break
 		}
 	}
@@ -56,10 +57,12 @@ func EnabledByEnvironment() bool {
 
 func (r *Receiver) readVariables() (err error) {
 	name, value := variable("HEADERS")
-	if r.headers, err = parseHeaders(value); err != nil {
+	r.headers, err = parseHeaders(value)
+	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if name, value = variable("COMPRESSION"); !slices.Contains([]string{"", "gzip", "none"}, strings.ToLower(value)) {
+	name, value = variable("COMPRESSION")
+	if !slices.Contains([]string{"", "gzip", "none"}, strings.ToLower(value)) {
 		return fmt.Errorf("%s is %q, and must be gzip or none", name, value)
 	}
 	name, value = variable("TIMEOUT")
@@ -67,7 +70,7 @@ func (r *Receiver) readVariables() (err error) {
 	if err != nil {
 		return fmt.Errorf("%s is %q, and must be a whole number of milliseconds", name, value)
 	}
-	r.patience = cmp.Or(time.Duration(milliseconds)*time.Millisecond, defaultPatience)
+	r.idleTimeout = cmp.Or(time.Duration(milliseconds)*time.Millisecond, defaultIdleTimeout)
 	if r.secure() {
 		r.tls, err = readTLS()
 	}
@@ -100,7 +103,8 @@ func readTLS() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s: %s holds no PEM certificate", name, path)
 		}
 	}
@@ -115,7 +119,8 @@ func readTLS() (*tls.Config, error) {
 	certificatePEM, certificateErr := readPEM(certificate)
 	keyPEM, keyErr := readPEM(key)
 	pair, err := tls.X509KeyPair(certificatePEM, keyPEM)
-	if err = cmp.Or(certificateErr, keyErr, err); err != nil {
+	err = cmp.Or(certificateErr, keyErr, err)
+	if err != nil {
 		return nil, fmt.Errorf("%s and %s: %w", certificateName, keyName, err)
 	}
 	config.Certificates = []tls.Certificate{pair}

@@ -38,8 +38,8 @@ type Receiver struct {
 	url     *url.URL
 	headers map[string]string
 	tls     *tls.Config
-	// patience is how long a request may go with nothing acknowledged.
-	patience time.Duration
+	// idleTimeout is how long a request may go with nothing acknowledged.
+	idleTimeout time.Duration
 }
 
 // NewReceiver checks an endpoint and a protocol. The standard variables stand
@@ -48,15 +48,18 @@ func NewReceiver(endpoint, protocol string) (*Receiver, error) {
 	r := new(Receiver)
 	source := "the OTLP endpoint"
 	if endpoint == "" {
-		if source, endpoint = variable("ENDPOINT"); endpoint == "" {
+		source, endpoint = variable("ENDPOINT")
+		if endpoint == "" {
 			return nil, ErrNoEndpoint
 		}
 	}
 	var err error
-	if r.url, err = parseEndpoint(endpoint); err != nil {
+	r.url, err = parseEndpoint(endpoint)
+	if err != nil {
 		return nil, fmt.Errorf("%s %w", source, err)
 	}
-	if r.Protocol, err = chooseProtocol(protocol, r.url); err != nil {
+	r.Protocol, err = chooseProtocol(protocol, r.url)
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -114,7 +117,8 @@ func chooseProtocol(protocol string, u *url.URL) (string, error) {
 	if protocol == "" {
 		source, protocol = variable("PROTOCOL")
 	}
-	switch protocol = strings.ToLower(protocol); protocol {
+	protocol = strings.ToLower(protocol)
+	switch protocol {
 	case GRPC, HTTP, HTTPJSON:
 		return protocol, nil
 	case "http":
@@ -160,6 +164,13 @@ const probeTimeout = 2 * time.Second
 // Probe reports whether the receiver takes a connection, and sends it nothing.
 // Behind a proxy it can only try the proxy.
 func (r *Receiver) Probe(ctx context.Context) error {
+	if err := r.dial(ctx); err != nil {
+		return errors.New(r.explain(withTLSCure(err)))
+	}
+	return nil
+}
+
+func (r *Receiver) dial(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	route := *r.url
@@ -176,7 +187,7 @@ func (r *Receiver) Probe(ctx context.Context) error {
 	}
 	conn, err := dial(ctx, "tcp", address)
 	if err != nil {
-		return errors.New(r.explain(err.Error()))
+		return err
 	}
 	_ = conn.Close()
 	return nil

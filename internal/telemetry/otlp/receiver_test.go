@@ -84,14 +84,14 @@ func TestBadSettingsAreRefused(t *testing.T) {
 func TestTimeoutAndPassword(t *testing.T) {
 	setVariables(t, "TIMEOUT=1500")
 	r, err := NewReceiver("http://me:pw@h", "")
-	if err != nil || r.patience != 1500*time.Millisecond || r.headers["authorization"] != "Basic bWU6cHc=" {
+	if err != nil || r.idleTimeout != 1500*time.Millisecond || r.headers["authorization"] != "Basic bWU6cHc=" {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
 
 func TestInvited(t *testing.T) {
 	if EnabledByEnvironment() {
-		t.Error("invited with no endpoint")
+		t.Error("enabled with no endpoint")
 	}
 	setVariables(t, "ENDPOINT="+receiver.Dead(t))
 	for setting, want := range map[string]bool{
@@ -145,7 +145,7 @@ func FuzzAnswer(f *testing.F) {
 			t.Errorf("status %d gave %+v", code, a)
 		}
 		s := &sender{receiver: r}
-		err := s.settle(chunk{{spans: 10}}, a)
+		err := s.count(chunk{{spans: 10}}, a)
 		if s.receipt.Delivered > 10 || s.receipt.Delivered > 0 && !a.accepted {
 			t.Errorf("%+v counted as %d of 10", a, s.receipt.Delivered)
 		}

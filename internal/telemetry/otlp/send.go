@@ -39,7 +39,8 @@ func (r *Receiver) Send(ctx context.Context, produce func(Writer) error) (Receip
 		requests.Go(func() error { return s.deliver(ctx, c) })
 		return context.Cause(ctx)
 	}}
-	if err = produce(spans); err == nil {
+	err = produce(spans)
+	if err == nil {
 		err = spans.flush()
 	}
 	err = cmp.Or(requests.Wait(), err)
@@ -78,7 +79,7 @@ func (s *sender) deliver(ctx context.Context, rest chunk) (err error) {
 		if err != nil {
 			return err
 		}
-		if err := s.settle(head, a); err != nil {
+		if err := s.count(head, a); err != nil {
 			return err
 		}
 		if a.accepted {
@@ -94,7 +95,7 @@ func (s *sender) request(parent context.Context, spans chunk) (answer, error) {
 	defer cancel()
 	go func() {
 		defer cancel()
-		for wait := s.receiver.patience; wait > 0; wait = s.patienceLeft() {
+		for wait := s.receiver.idleTimeout; wait > 0; wait = s.idleTimeLeft() {
 			select {
 			case <-ctx.Done():
 				return
@@ -111,17 +112,21 @@ func (s *sender) request(parent context.Context, spans chunk) (answer, error) {
 	case parent.Err() != nil:
 		return a, fmt.Errorf("%w, after: %s", context.Cause(parent), s.receiver.explain(a.problem))
 	}
-	return a, fmt.Errorf("it took nothing for %v: %s", s.receiver.patience, s.receiver.explain(cmp.Or(a.problem, "no answer")))
+	problem := s.receiver.explain(cmp.Or(a.problem, "no answer"))
+	if a.unconnected {
+		problem += s.receiver.grpcCure(parent)
+	}
+	return a, fmt.Errorf("it took nothing for %v: %s", s.receiver.idleTimeout, problem)
 }
 
-func (s *sender) patienceLeft() time.Duration {
+func (s *sender) idleTimeLeft() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return time.Until(s.lastProgress.Add(s.receiver.patience))
+	return time.Until(s.lastProgress.Add(s.receiver.idleTimeout))
 }
 
-// settle books an answer, and returns an error if there is no point in going on.
-func (s *sender) settle(request chunk, a answer) error {
+// count adds up an answer, and returns an error if there is no point in going on.
+func (s *sender) count(request chunk, a answer) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	bytes, spans := request.size()

@@ -40,13 +40,13 @@ func numbered(n int) func(Writer) error {
 	}
 }
 
-func send(t *testing.T, url, protocol string, patience time.Duration, produce func(Writer) error) (Receipt, error) {
+func send(t *testing.T, url, protocol string, idleTimeout time.Duration, produce func(Writer) error) (Receipt, error) {
 	t.Helper()
 	r, err := NewReceiver(url, protocol)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.patience = patience
+	r.idleTimeout = idleTimeout
 	return r.Send(t.Context(), produce)
 }
 
@@ -234,17 +234,17 @@ func TestNoProgressEndsTheExport(t *testing.T) {
 
 func TestARequestMayWaitWhileOthersProgress(t *testing.T) {
 	t.Parallel()
-	const patience = 2 * time.Second
+	const idleTimeout = 2 * time.Second
 	var released atomic.Bool
 	r := receiver.Start(t, HTTP, receiver.Options{CountOnly: true, Reply: func(r receiver.Request) receiver.Reply {
 		if r.Number == 0 {
-			time.Sleep(patience * 5 / 4)
+			time.Sleep(idleTimeout * 5 / 4)
 			released.Store(true)
 		}
-		time.Sleep(patience / 10)
+		time.Sleep(idleTimeout / 10)
 		return receiver.Reply{}
 	}})
-	receipt, err := send(t, r.URL, HTTP, patience, func(w Writer) (err error) {
+	receipt, err := send(t, r.URL, HTTP, idleTimeout, func(w Writer) (err error) {
 		for err == nil && !released.Load() {
 			err = numbered(100)(w)
 		}
@@ -317,11 +317,11 @@ func TestTLS(t *testing.T) {
 	server, certificate, key := receiver.MutualTLS(t)
 	eachProtocol(t, func(t *testing.T, protocol string) {
 		r := receiver.Start(t, protocol, receiver.Options{TLS: server})
-		stranger, err := NewReceiver(r.URL, protocol)
+		untrusting, err := NewReceiver(r.URL, protocol)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := stranger.Probe(t.Context()); err == nil {
+		if err := untrusting.Probe(t.Context()); err == nil {
 			t.Error("the probe trusted an unknown certificate")
 		}
 		t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", certificate)
@@ -339,4 +339,32 @@ func TestTLS(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestAWrongSchemeOrProtocolNamesItsCure(t *testing.T) {
+	server, _, _ := receiver.MutualTLS(t)
+	start := func(protocol string) string { return receiver.Start(t, protocol, receiver.Options{}).URL }
+	notHTTP := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			fmt.Fprint(conn, "\x00\x00\x06\x04\n")
+			t.Cleanup(func() { conn.Close() })
+		}
+	}))
+	t.Cleanup(notHTTP.Close)
+	withTLS := strings.Replace(start(HTTP), "http:", "https:", 1)
+	untrusted := receiver.Start(t, HTTP, receiver.Options{TLS: server}).URL
+	for _, c := range []struct{ url, protocol, cure string }{
+		{withTLS, HTTP, "write http://"},
+		{withTLS, GRPC, "write http://"},
+		{untrusted, HTTP, "OTEL_EXPORTER_OTLP_CERTIFICATE"},
+		{untrusted, GRPC, "OTEL_EXPORTER_OTLP_CERTIFICATE"},
+		{notHTTP.URL, HTTP, "it may speak gRPC"},
+		{start(HTTP), GRPC, "it may speak " + HTTP},
+	} {
+		t.Run(c.protocol+" "+c.cure, func(t *testing.T) {
+			t.Parallel()
+			_, err := send(t, c.url, c.protocol, 2*time.Second, numbered(1))
+			wantError(t, err, c.cure)
+		})
+	}
 }

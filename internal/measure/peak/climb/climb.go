@@ -74,7 +74,8 @@ func (s *search) climb(best Scored) {
 func (s *search) walk(best Scored, axis, step int) Scored {
 	for {
 		next := slices.Clone(best.Point)
-		if next[axis] += step; next[axis] < 0 || next[axis] >= s.sizes[axis] {
+		next[axis] += step
+		if next[axis] < 0 || next[axis] >= s.sizes[axis] {
 			return best
 		}
 		score := s.score(next)

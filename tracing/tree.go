@@ -21,8 +21,8 @@ type limits struct {
 	defaultSpans uint64
 }
 
-// A plan is everything about an export that does not grow with the records.
-type plan struct {
+// A spanTree holds the spans down to the run spans. It does not grow with the records.
+type spanTree struct {
 	result  *results.Result
 	options Options
 	limits  limits
@@ -33,38 +33,38 @@ type plan struct {
 	state   string
 
 	resources *resources
-	runs      []*runPlan
-	// split and trace's counts are known after the survey.
+	runs      []*runNode
+	// split and trace's counts are known after the counting pass.
 	split bool
 	trace results.Trace
 }
 
-type runPlan struct {
+type runNode struct {
 	*results.Run
-	seed  seed
-	lanes []*lane
-	// parent is the span that holds the run's lanes.
+	seed    seed
+	workers []*workerNode
+	// parent is the span that holds the run's run spans.
 	parent trace.SpanID
 }
 
-// A lane is one worker of a run, and so one run span. A run that lists no
-// worker has a single lane without one.
-type lane struct {
-	run      *runPlan
+// A workerNode is the run span of one worker. A run that lists no
+// worker has one node, whose worker is nil.
+type workerNode struct {
+	run      *runNode
 	worker   *results.Worker
 	seed     seed
 	resource *otlp.Resource
-	// extent grows in the survey until it holds all the lane's batches.
+	// extent grows in the counting pass until it holds all the worker's batches.
 	extent  extent
 	omitted uint64
 }
 
-func newPlan(ctx context.Context, result *results.Result, options Options, bounds limits) (*plan, error) {
+func newTree(ctx context.Context, result *results.Result, options Options, bounds limits) (*spanTree, error) {
 	detail, chosen, err := options.detail(result)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{result: result, options: options, limits: bounds, detail: detail, seed: resultSeed(result)}
+	p := &spanTree{result: result, options: options, limits: bounds, detail: detail, seed: resultSeed(result)}
 	if err := p.place(trace.SpanContextFromContext(ctx)); err != nil {
 		return nil, err
 	}
@@ -77,13 +77,13 @@ func newPlan(ctx context.Context, result *results.Result, options Options, bound
 	}
 	p.resources = newResources(ctx, result, options)
 	for i := range result.Runs {
-		p.runs = append(p.runs, p.planRun(&result.Runs[i], p.seed.child(seedRun, uint64(i))))
+		p.runs = append(p.runs, p.addRun(&result.Runs[i], p.seed.child(seedRun, uint64(i))))
 	}
 	return p, nil
 }
 
 // place finds the trace that the root span belongs to, and its parent there.
-func (p *plan) place(caller trace.SpanContext) (err error) {
+func (p *spanTree) place(caller trace.SpanContext) (err error) {
 	earlier, job := p.result.Trace, p.result.Job
 	switch {
 	case caller.IsValid():
@@ -109,16 +109,16 @@ func (p *plan) place(caller trace.SpanContext) (err error) {
 	return nil
 }
 
-func (p *plan) planRun(run *results.Run, s seed) *runPlan {
-	r := &runPlan{Run: run, seed: s}
+func (p *spanTree) addRun(run *results.Run, s seed) *runNode {
+	r := &runNode{Run: run, seed: s}
 	start := run.BeginUnixNs
 	if run.StartUnixNs != nil {
 		start = *run.StartUnixNs
 	}
 	add := func(worker *results.Worker, device *results.Device, end int64) {
-		l := &lane{run: r, worker: worker, seed: s.child(seedLane, uint64(len(r.lanes))), resource: p.resources.of(&run.Host, run.Rank, device)}
+		l := &workerNode{run: r, worker: worker, seed: s.child(seedWorker, uint64(len(r.workers))), resource: p.resources.of(&run.Host, run.Rank, device)}
 		l.extent.add(cmp.Or(start, p.result.StartUnixNs), end)
-		r.lanes = append(r.lanes, l)
+		r.workers = append(r.workers, l)
 	}
 	for i := range run.Workers {
 		worker := &run.Workers[i]
@@ -130,9 +130,9 @@ func (p *plan) planRun(run *results.Run, s seed) *runPlan {
 	return r
 }
 
-// survey reads the records once without sending. That gives the run spans
-// their extents, and the count that delivery is held to.
-func (p *plan) survey(ctx context.Context) error {
+// count reads the records once without sending. That gives the run spans
+// their extents, and the number of spans that must be delivered.
+func (p *spanTree) count(ctx context.Context) error {
 	var overview, whole tally
 	if err := p.writeOverview(&overview); err != nil {
 		return err
@@ -156,7 +156,7 @@ func (p *plan) survey(ctx context.Context) error {
 }
 
 // write makes all the spans, the overview first.
-func (p *plan) write(ctx context.Context, w otlp.Writer) error {
+func (p *spanTree) write(ctx context.Context, w otlp.Writer) error {
 	counted := &tally{next: w}
 	if err := p.writeOverview(counted); err != nil {
 		return err
