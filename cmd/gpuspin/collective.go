@@ -62,7 +62,7 @@ func (c *collectiveCmd) Run(ctx context.Context, m *measurement) error {
 		c.AppendTo = ""
 	}
 	c.AppendTo = paths.ForRank(c.AppendTo, place.Rank, place.Size, false)
-	if err := m.term.files.Output("--output_file", c.AppendTo); err != nil {
+	if err := m.term.files.SharedOutput("--output_file", c.AppendTo); err != nil {
 		return err
 	}
 	m.jobFigures, m.noRecords = true, true

@@ -28,7 +28,7 @@ func (f *traceFlags) before(ctx context.Context, m *measurement) error {
 	request := delivery.Request(f.Spans)
 	if !m.silent {
 		request.TraceFile = m.rankPath("--trace-file", request.TraceFile)
-		if err := m.term.files.Output("--trace-file", request.TraceFile); err != nil {
+		if err := m.term.files.SharedOutput("--trace-file", request.TraceFile); err != nil {
 			return err
 		}
 	}

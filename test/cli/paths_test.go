@@ -42,6 +42,7 @@ func TestNoOutputReplacesAnotherFile(t *testing.T) {
 		{"run -n 5 --records dangling -o new", 2, outputs},
 		{"run -n 5 --records folder/../new -o traces/new", 2, outputs},
 		{"run -n 5 --records hard -o a.bin", 2, outputs},
+		{"run -n 5 --records /dev/stdout -o /dev/stdout", 2, outputs},
 		{"copy --size 4K -o new --trace-file traces/../new", 2, outputs},
 		{"collective all-reduce -b 1K -e 1K -o new --output_file ./new", 2, outputs},
 		{"validate --command {cmd} -o new --junit $PWD/new", 2, outputs},

@@ -23,6 +23,16 @@ type output struct {
 	flag, path string
 	// inPlace is true for a device or a pipe, which is never replaced.
 	inPlace bool
+	// shared is true if another output may go to the same device or pipe.
+	shared bool
+}
+
+func (o output) collides(other output) bool {
+	if o.inPlace && other.inPlace {
+		// By name, because /dev/stdout and /dev/stderr are often one terminal.
+		return !o.shared && !other.shared && filepath.Clean(o.path) == filepath.Clean(other.path)
+	}
+	return sameFile(o.path, other.path)
 }
 
 // Input adds files that the command reads.
@@ -30,16 +40,22 @@ func (s *Set) Input(paths ...string) { s.inputs = append(s.inputs, slices.Values
 
 // Output adds the file that a flag names, if it names one. The error is for a
 // file that cannot be written, or that is already in the set.
-func (s *Set) Output(flag, path string) error {
+func (s *Set) Output(flag, path string) error { return s.add(flag, path, false) }
+
+// SharedOutput is Output for text that may go to the same device or pipe as
+// another output.
+func (s *Set) SharedOutput(flag, path string) error { return s.add(flag, path, true) }
+
+func (s *Set) add(flag, path string, shared bool) error {
 	if path == "" {
 		return nil
 	}
 	if err := atomicfile.Check(path); err != nil {
 		return exit.Usage.Errorf("%s: %w", flag, err)
 	}
-	added := output{flag, path, atomicfile.InPlace(path)}
+	added := output{flag, path, atomicfile.InPlace(path), shared}
 	for _, earlier := range s.outputs {
-		if (!added.inPlace || !earlier.inPlace) && sameFile(path, earlier.path) {
+		if added.collides(earlier) {
 			return exit.Usage.Errorf("%s and %s name the same file, so one would replace the other", flag, earlier.flag)
 		}
 	}

@@ -9,7 +9,8 @@ import (
 
 // The functions here write the protobuf form of opentelemetry/proto/trace/v1
 // straight into a buffer. The generated types need three objects for each
-// attribute, and marshalling them is most of an export's time.
+// attribute, and take about 6 times the CPU time in BenchmarkEncoder. This file
+// is worth keeping only while that ratio is 1.5 or more.
 
 // appendWireSpan appends one entry of ScopeSpans.spans.
 func appendWireSpan(b []byte, s *Span) []byte {
