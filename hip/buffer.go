@@ -77,7 +77,7 @@ func (b Buffer) Slice(offset, bytes uint64) Buffer {
 
 // Bytes returns the contents, or nil for a GPU's own memory.
 func (b Buffer) Bytes() []byte {
-	if b.address == nil || b.kind == DeviceMemory && b.device.runtime.backend != CPU {
+	if b.address == nil || b.kind == DeviceMemory && b.device.runtime.row.IsGPU() {
 		return nil
 	}
 	return unsafe.Slice((*byte)(b.address), b.size)

@@ -1,5 +1,6 @@
 // The CPU device: the function table, filled by threads that really spin and
-// sign the ledger. cpu_stream.c has the queues, and cpu.c the rest.
+// sign the ledger. cpu_stream.c has the queues, cpu_kernels.c the kernels,
+// and cpu.c the rest.
 #ifndef GPUSPIN_CPU_H
 #define GPUSPIN_CPU_H
 
@@ -9,13 +10,15 @@
 GS_SHARED_API(X)
 #undef X
 
+enum { GS_CPU_MAX_BLOCK = 1024 };
+
 // One item in a stream's queue or a graph.
 typedef struct gs_cpu_work {
   void (*run)(const struct gs_cpu_work *work);
   union {
-    gs_spin_args spin;
-    gs_copy_args copy;
-    gs_add_args add;
+#define X(name, symbol, parameters) gs_##name##_args name;
+    GS_KERNELS(X)
+#undef X
     struct {
       void *object;  // an event or a graph
       uint64_t generation;

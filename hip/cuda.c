@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../internal/system/loader/bind.h"
 #include "runtime.h"
 
 static struct {
@@ -88,15 +89,16 @@ static gs_status partition_stream(const gs_partition *part, void **stream) {
 }
 
 const char *gs_cuda_load(gs_runtime *runtime, void *library) {
-#define X(field, hip, symbol, required, parameters) GS_BIND(runtime->field, symbol, required)
+  gs_binder from = {.library = library, .wrappable = true};
+#define X(field, hip, symbol, required, parameters) GS_BIND_ENTRY(from, runtime->field, symbol, required)
   GS_SHARED_API(X)
 #undef X
-#define X(symbol, required, parameters) GS_BIND(cuda.symbol, symbol, required)
+#define X(symbol, required, parameters) GS_BIND_ENTRY(from, cuda.symbol, symbol, required)
   GS_CUDA_API(X)
 #undef X
   // The first version also looks for errors in pending work, which costs 8 threads a
   // sixth of their rate. Drivers since CUDA 12.8 have a second, with the same signature.
-  void *elapsed = gs_symbol(library, "cuEventElapsedTime_v2");
+  void *elapsed = gs_symbol(&from, "cuEventElapsedTime_v2", false);
   if (elapsed) *(void **)&runtime->event_elapsed.call = elapsed;
   runtime->vendor = (gs_vendor){
       .error_name = error_name,
@@ -113,5 +115,5 @@ const char *gs_cuda_load(gs_runtime *runtime, void *library) {
       .partition_stream = partition_stream,
       .ring_flags = GS_HOST_MAPPED,
   };
-  return NULL;
+  return from.missing;
 }

@@ -23,10 +23,10 @@ gs_status gs_device_open(gs_device *device, const void *image) {
   void *module = NULL;
   if (runtime->vendor.open) GS_TRY(runtime->vendor.open(device));
   GS_TRY(ON(device, module_load, &module, image));
-  GS_TRY(GS_CALL(runtime->module_function, &device->spin, module, GS_SPIN_SYMBOL));
-  GS_TRY(GS_CALL(runtime->module_function, &device->bare, module, GS_BARE_SYMBOL));
-  GS_TRY(GS_CALL(runtime->module_function, &device->add, module, GS_ADD_SYMBOL));
-  return GS_CALL(runtime->module_function, &device->copy, module, GS_COPY_SYMBOL);
+  for (gs_kernel_id k = 0; k < GS_KERNEL_COUNT; k++) {
+    GS_TRY(GS_CALL(runtime->module_function, &device->kernels[k], module, gs_kernel_symbol(k)));
+  }
+  return GS_OK;
 }
 
 gs_status gs_device_bind(const gs_device *device) {
@@ -98,23 +98,14 @@ gs_status gs_stream_copy(const gs_device *device, void *stream, gs_direction dir
   return ON(device, copy_on_device, to, from, bytes, stream);
 }
 
-gs_status gs_stream_copy_by_kernel(const gs_device *device, void *stream, gs_copy_args args) {
-  void *params[] = {&args.to, &args.from, &args.bytes, &args.block, &args.threads};
-  GS_TRY(gs_device_bind(device));
-  return gs_kernel_launch(device->runtime, &(gs_kernel){device->copy, stream, args.threads / args.block, args.block, params});
-}
-
-gs_status gs_stream_add(const gs_device *device, void *stream, gs_add_args args) {
-  void *params[] = {&args.sum, &args.a, &args.b, &args.count, &args.type, &args.block, &args.threads};
-  GS_TRY(gs_device_bind(device));
-  return gs_kernel_launch(device->runtime, &(gs_kernel){device->add, stream, args.threads / args.block, args.block, params});
-}
-
-gs_status gs_stream_spin(const gs_device *device, void *stream, gs_u32 cycles) {
-  void *params[] = {&cycles};
-  GS_TRY(gs_device_bind(device));
-  return gs_kernel_launch(device->runtime, &(gs_kernel){device->bare, stream, 1, 32, params});
-}
+#define X(name, symbol, parameters)                                                                                     \
+  gs_status gs_launch_##name(const gs_device *device, void *stream, unsigned grid, unsigned block, gs_##name##_args args) { \
+    gs_params params = gs_##name##_params(&args);                                                                       \
+    GS_TRY(gs_device_bind(device));                                                                                     \
+    return gs_kernel_launch(device->runtime, &(gs_kernel){device->kernels[GS_KERNEL_##name], stream, grid, block, params.at}); \
+  }
+GS_KERNELS(X)
+#undef X
 
 gs_status gs_event_create(const gs_device *device, void **event) { return ON(device, event_create, event, 0); }
 gs_status gs_event_destroy(const gs_device *device, void *event) { return ON(device, event_destroy, event); }

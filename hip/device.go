@@ -85,7 +85,7 @@ func (d *Device) Info() DeviceInfo { return d.info }
 func (d *Device) Open() error { return d.open() }
 
 func (d *Device) loadKernels() error {
-	image, err := d.image()
+	image, err := d.runtime.row.image(d)
 	if err != nil {
 		return fmt.Errorf("device %d: %w", d.info.Ordinal, err)
 	}

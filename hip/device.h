@@ -28,9 +28,12 @@ gs_status gs_stream_sync(const gs_device *device, void *stream);
 gs_status gs_stream_query(const gs_device *device, void *stream);
 gs_status gs_stream_wait(const gs_device *device, void *stream, void *event);
 gs_status gs_stream_copy(const gs_device *device, void *stream, gs_direction direction, void *to, void *from, size_t bytes);
-gs_status gs_stream_copy_by_kernel(const gs_device *device, void *stream, gs_copy_args args);
-gs_status gs_stream_add(const gs_device *device, void *stream, gs_add_args args);
-gs_status gs_stream_spin(const gs_device *device, void *stream, gs_u32 cycles);
+
+// gs_launch_<name> launches a kernel of the table.
+#define X(name, symbol, parameters) \
+  gs_status gs_launch_##name(const gs_device *device, void *stream, unsigned grid, unsigned block, gs_##name##_args args);
+GS_KERNELS(X)
+#undef X
 
 gs_status gs_event_create(const gs_device *device, void **event);
 gs_status gs_event_destroy(const gs_device *device, void *event);

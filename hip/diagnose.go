@@ -1,5 +1,8 @@
 package hip
 
+// #include "runtime.h"
+import "C"
+
 import (
 	"cmp"
 	"errors"
@@ -7,78 +10,55 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
+
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 )
-
-// A driver is a vendor's kernel driver, in the words that a cure needs.
-type driver struct {
-	module, node string
-	// container is the options that bring its nodes into one.
-	container string
-	// groups is who may open them.
-	groups string
-	// runtime is where the library comes from.
-	runtime string
-}
-
-var drivers = map[Backend]driver{
-	HIP: {
-		module: "amdgpu", node: "/dev/kfd", container: "--device /dev/kfd --device /dev/dri",
-		groups: "render,video", runtime: "install ROCm's HIP runtime and set ROCM_PATH",
-	},
-	CUDA: {
-		module: "nvidia", node: "/dev/nvidiactl", container: "--gpus all",
-		groups: "video", runtime: "install NVIDIA's driver (in a container, pass --gpus all)",
-	},
-}
 
 // HasDriver reports whether the machine has the backend's kernel driver,
 // working or not. A library alone does not count, since one image may serve
 // both vendors.
 func (b Backend) HasDriver() bool {
-	d, ok := drivers[b]
-	return ok && !errors.Is(openNode(d.node), fs.ErrNotExist)
+	node := backend.Named(string(b)).Driver.Node
+	return node != "" && !errors.Is(openNode(node), fs.ErrNotExist)
 }
 
-func noLibrary(backend Backend, cause error) error {
-	return fmt.Errorf("no %s library: %w: %s, or name the library in %s", backend, cause, drivers[backend].runtime, libraryVariable(backend))
-}
-
-func missingSymbol(backend Backend, library, symbol string) error {
-	return fmt.Errorf("%s lacks the symbol %s: it is too old or not a %s runtime; name another in %s",
-		library, symbol, backend, libraryVariable(backend))
+// openNode tries a driver's device node through libc, as the runtime will.
+func openNode(path string) error {
+	// A probe may keep the name, so it is never freed.
+	if errno := C.gs_node_error(C.CString(path)); errno != 0 {
+		return syscall.Errno(errno)
+	}
+	return nil
 }
 
 // diagnose explains a runtime that did not start, or that found no device.
 // cause is nil if it only counted none.
-func diagnose(backend Backend, cause error, noDevice bool) error {
+func diagnose(row *backendRow, cause error, noDevice bool) error {
 	if cause == nil {
 		cause = errors.New("the runtime counts 0 devices")
 	}
-	d := drivers[backend]
-	cure := d.cureForNode(d.node)
+	d := row.Driver
+	cure := cureForNode(d, d.Node)
 	if cure == "" && noDevice {
-		if backend == HIP {
-			cure = d.cureForAMD(kfdGPUs())
-		} else if list, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
-			cure = hidden("CUDA_VISIBLE_DEVICES", list, "name a device that exists")
-		}
+		cure = row.whyNoDevice(d)
 	}
-	return fmt.Errorf("no %s device: %w: %s", backend, cause, cmp.Or(cure,
-		fmt.Sprintf("check that the %s driver matches the library, and look for %[1]s in the kernel's log", d.module)))
+	return fmt.Errorf("no %s device: %w: %s", row.Name, cause, cmp.Or(cure,
+		fmt.Sprintf("check that the %s driver matches the library, and look for %[1]s in the kernel's log", d.Module)))
 }
 
 // cureForNode returns "" if the node opens.
-func (d driver) cureForNode(node string) string {
+func cureForNode(d backend.Driver, node string) string {
 	switch err := openNode(node); {
 	case err == nil:
 		return ""
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Sprintf("there is no %s: load the %s driver, or give the container %s", node, d.module, d.container)
+		return fmt.Sprintf("there is no %s: load the %s driver, or give the container %s", node, d.Module, d.Container)
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Sprintf("this user may not open %s: run `sudo usermod -aG %s $USER` and log in again, "+
-			"or give the container %s and --group-add with the node's group", node, d.groups, d.container)
+			"or give the container %s and --group-add with the node's group", node, d.Groups, d.Container)
 	default:
-		return fmt.Sprintf("%s does not open (%v): look for %s in the kernel's log", node, err, d.module)
+		return fmt.Sprintf("%s does not open (%v): look for %s in the kernel's log", node, err, d.Module)
 	}
 }
 
@@ -86,16 +66,23 @@ func hidden(variable, list, hint string) string {
 	return fmt.Sprintf("%s=%q hides every device: unset it, or %s", variable, list, hint)
 }
 
+func cureForNVIDIA(backend.Driver) string {
+	if list, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
+		return hidden("CUDA_VISIBLE_DEVICES", list, "name a device that exists")
+	}
+	return ""
+}
+
 // cureForAMD follows the GPUs through each step at which the runtime drops
 // some. Schedulers set the variables as a matter of course, so one is blamed
 // only if it leaves none.
-func (d driver) cureForAMD(listed []kfdGPU) string {
+func cureForAMD(d backend.Driver, listed []kfdGPU) string {
 	if len(listed) == 0 {
 		return "the amdgpu driver offers this process no GPU: ask the scheduler for one, or look for kfd in the kernel's log"
 	}
 	gpus := slices.DeleteFunc(slices.Clone(listed), func(gpu kfdGPU) bool { return openNode(gpu.renderNode) != nil })
 	if len(gpus) == 0 {
-		return d.cureForNode(listed[0].renderNode)
+		return cureForNode(d, listed[0].renderNode)
 	}
 	second := "HIP_VISIBLE_DEVICES"
 	if _, set := os.LookupEnv(second); !set {
@@ -108,7 +95,8 @@ func (d driver) cureForAMD(listed []kfdGPU) string {
 			continue
 		}
 		hint := fmt.Sprintf("name a device below %d%s", len(gpus), among)
-		if gpus = selectGPUs(gpus, list); len(gpus) == 0 {
+		gpus = selectGPUs(gpus, list)
+		if len(gpus) == 0 {
 			return hidden(variable, list, hint)
 		}
 		among = fmt.Sprintf(" (it counts among those that %s leaves)", variable)

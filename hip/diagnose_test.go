@@ -1,33 +1,9 @@
 package hip
 
 import (
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
-
-func TestROCmFoldersGoFromTheMostDeliberate(t *testing.T) {
-	opt := t.TempDir()
-	for _, name := range []string{"rocm-5.7.1", "rocm-6.2.4", "rocm-6.10.0", "rocm-7.0.0", "other"} {
-		if err := os.Mkdir(filepath.Join(opt, name), 0o777); err != nil {
-			t.Fatal(err)
-		}
-	}
-	t.Setenv("ROCM_PATH", "/rocm")
-	t.Setenv("HIP_PATH", "")
-	t.Setenv("LD_LIBRARY_PATH", ":/a::/b")
-	t.Setenv("CONDA_PREFIX", "/conda")
-	got := slices.DeleteFunc(rocmFolders(opt), func(folder string) bool { return strings.HasSuffix(folder, "/lib64") })
-	want := []string{
-		"/rocm/lib", "/a", "/b", "/conda/lib", loaderPath, opt + "/rocm/lib",
-		opt + "/rocm-7.0.0/lib", opt + "/rocm-6.10.0/lib", opt + "/rocm-6.2.4/lib", opt + "/rocm-5.7.1/lib",
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q\nwant %q", got, want)
-	}
-}
 
 var threeGPUs = []kfdGPU{{chip: "a", uuid: "GPU-00ab"}, {chip: "b", uuid: "GPU-00cd"}, {chip: "c"}}
 

@@ -1,69 +1,90 @@
 package hip
 
 import (
-	"errors"
-	"fmt"
-	"math"
 	"strings"
+
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
+)
+
+// The fields of a dispatch config that this package's errors name.
+const (
+	partitionsField   = setting.Field("Partitions")
+	blockField        = setting.Field("Block")
+	gridField         = setting.Field("Grid")
+	spinField         = setting.Field("SpinNs")
+	earlyReleaseField = setting.Field("EarlyRelease")
+	overlapField      = setting.Field("Overlap")
+	launchField       = setting.Field("Launch")
 )
 
 // CheckPartitions says why the device cannot be split in n, or returns nil.
 func (d *Device) CheckPartitions(n int) error {
-	// NVIDIA's multiprocessors come in pairs, and so do RDNA's compute units,
-	// which HIP counts and masks by the pair.
-	most := d.info.Multiprocessors
-	if d.runtime.backend == CUDA {
-		most /= 2
+	if err := d.runtime.row.checkPartitions(d); err != nil {
+		return err
 	}
-	switch {
-	case d.runtime.backend == CPU:
-		return errors.New("--partitions: the CPU device has no multiprocessors to split")
-	case d.runtime.backend == CUDA && d.runtime.version < 12050:
-		return fmt.Errorf("--partitions needs a driver for CUDA 12.5, and this one is for %s", d.runtime.Version())
-	case n < 1 || n > most:
-		return fmt.Errorf("--partitions: device %d splits in at most %d", d.info.Ordinal, most)
+	if most := d.info.Multiprocessors / d.runtime.row.PartitionUnit; n < 1 || n > most {
+		return setting.Errorf("%s: device %d splits in at most %d", partitionsField, d.info.Ordinal, most)
 	}
 	return nil
 }
 
-// CheckLoop says what the device cannot do of config, or returns nil. It names
-// each feature by its gpuspin flag. Nothing is ever ignored in silence.
+// CheckLoop says what the device cannot do of config, or returns nil. A feature
+// that the device lacks is always an error, and is never ignored.
 func (d *Device) CheckLoop(config LoopConfig) error {
+	row := d.runtime.row
 	for _, block := range config.Blocks {
 		if block > d.info.MaxBlock {
-			return fmt.Errorf("--block: device %d takes at most %d threads in a block", d.info.Ordinal, d.info.MaxBlock)
+			return setting.Errorf("%s: device %d takes at most %d threads in a block", blockField, d.info.Ordinal, d.info.MaxBlock)
 		}
 		for _, shape := range config.Shapes {
-			if d.runtime.backend == HIP && shape.Grid*block > math.MaxUint32 {
-				return errors.New("--grid: HIP takes fewer than 2^32 threads in a grid")
+			if row.GridThreadBits != 0 && shape.Grid*block >= 1<<row.GridThreadBits {
+				return setting.Errorf("%s: %s takes fewer than 2^%d threads in a grid", gridField, row.API, row.GridThreadBits)
 			}
 		}
 	}
 	if config.WallClockSpin && d.info.WallClockKHz == 0 {
-		return fmt.Errorf("--spin: device %d does not report its wall clock's rate: give cycles, or set GPUSPIN_WALL_CLOCK_KHZ", d.info.Ordinal)
+		return setting.Errorf("%s: device %d does not report its wall clock's rate: give cycles, or set GPUSPIN_WALL_CLOCK_KHZ", spinField, d.info.Ordinal)
 	}
 	if config.EarlyRelease && d.computeCapability() < 90 {
-		return fmt.Errorf("--early-release needs an NVIDIA GPU of sm_90 or later, and device %d is %s", d.info.Ordinal, d.info.Architecture)
+		return setting.Errorf("%s needs an NVIDIA GPU of sm_90 or later, and device %d is %s", earlyReleaseField, d.info.Ordinal, d.info.Architecture)
 	}
 	if config.Overlap {
-		return d.checkOverlap(config.GraphSize > 0)
+		return row.checkOverlap(d, config.GraphSize > 0)
 	}
 	return nil
 }
 
-func (d *Device) checkOverlap(graph bool) error {
-	backend, chip := d.runtime.backend, d.info.Architecture
-	switch {
-	case backend == CPU:
-		return errors.New("--overlap: the CPU device runs a stream's kernels one at a time")
-	case backend == CUDA && d.computeCapability() < 90:
-		return fmt.Errorf("--overlap needs sm_90 or later, and device %d is %s", d.info.Ordinal, chip)
-	case backend == CUDA && graph && d.runtime.version < 12030:
-		return fmt.Errorf("--overlap in a graph needs a driver for CUDA 12.3, and this one is for %s", d.runtime.Version())
-	case backend == HIP && graph:
-		return errors.New("--overlap with --launch graph: HIP's graph capture drops the any-order flag")
-	case backend == HIP && strings.HasPrefix(chip, "gfx9"):
-		return fmt.Errorf("--overlap: any-order launch does nothing on gfx9, and device %d is %s", d.info.Ordinal, chip)
+func checkHIPOverlap(d *Device, graph bool) error {
+	switch chip := d.info.Architecture; {
+	case graph:
+		return setting.Errorf("%s with %s graph: HIP's graph capture drops the any-order flag", overlapField, launchField)
+	case strings.HasPrefix(chip, "gfx9"):
+		return setting.Errorf("%s: any-order launch does nothing on gfx9, and device %d is %s", overlapField, d.info.Ordinal, chip)
 	}
 	return nil
+}
+
+func checkCUDAPartitions(d *Device) error {
+	if d.runtime.version < 12050 {
+		return setting.Errorf("%s needs a driver for CUDA 12.5, and this one is for %s", partitionsField, d.runtime.Version())
+	}
+	return nil
+}
+
+func checkCUDAOverlap(d *Device, graph bool) error {
+	switch {
+	case d.computeCapability() < 90:
+		return setting.Errorf("%s needs sm_90 or later, and device %d is %s", overlapField, d.info.Ordinal, d.info.Architecture)
+	case graph && d.runtime.version < 12030:
+		return setting.Errorf("%s in a graph needs a driver for CUDA 12.3, and this one is for %s", overlapField, d.runtime.Version())
+	}
+	return nil
+}
+
+func refuseCPUPartitions(*Device) error {
+	return setting.Errorf("%s: the CPU device has no multiprocessors to split", partitionsField)
+}
+
+func refuseCPUOverlap(*Device, bool) error {
+	return setting.Errorf("%s: the CPU device runs a stream's kernels one at a time", overlapField)
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../internal/system/loader/bind.h"
 #include "runtime.h"
 
 static struct {
@@ -21,24 +22,25 @@ static const char *error_name(int code) { return hip.hipGetErrorName(code); }
 
 // Before 6.3, a graph fills in its kernel's one argument block without that
 // block's lock: when it is captured, instantiated and launched. Threads on a
-// device would give each other's arguments to their kernels, so they take turns.
-enum { TURNS = 64 };
-static pthread_mutex_t turns[TURNS] = {[0 ... TURNS - 1] = PTHREAD_MUTEX_INITIALIZER};
+// device would give each other's arguments to their kernels, so each device
+// gets a lock here.
+enum { LOCKS = 64 };
+static pthread_mutex_t locks[LOCKS] = {[0 ... LOCKS - 1] = PTHREAD_MUTEX_INITIALIZER};
 static _Thread_local int bound_device;
 static gs_runtime *table, unguarded;
 
-#define IN_TURN(field, parameters, arguments)             \
-  static int field##_in_turn parameters {                 \
-    pthread_mutex_t *turn = &turns[bound_device % TURNS]; \
-    pthread_mutex_lock(turn);                             \
+#define LOCKED(field, parameters, arguments)             \
+  static int field##_locked parameters {                 \
+    pthread_mutex_t *lock = &locks[bound_device % LOCKS]; \
+    pthread_mutex_lock(lock);                             \
     int code = unguarded.field.call arguments;            \
-    pthread_mutex_unlock(turn);                           \
+    pthread_mutex_unlock(lock);                           \
     return code;                                          \
   }
 
-IN_TURN(graph_instantiate, (void **exec, void *graph, unsigned long long flags), (exec, graph, flags))
-IN_TURN(graph_launch, (void *exec, void *stream), (exec, stream))
-IN_TURN(launch,
+LOCKED(graph_instantiate, (void **exec, void *graph, unsigned long long flags), (exec, graph, flags))
+LOCKED(graph_launch, (void *exec, void *stream), (exec, stream))
+LOCKED(launch,
         (void *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
          unsigned shared_bytes, void *stream, void **params, void **extra),
         (function, gx, gy, gz, bx, by, bz, shared_bytes, stream, params, extra))
@@ -49,9 +51,9 @@ static gs_status adapt_to_version(void) {
   GS_TRY(GS_CALL(table->version, &version));
   if (!version || !BEFORE(6, 3)) return GS_OK;
   unguarded = *table;
-  table->launch.call = launch_in_turn;
-  if (table->graph_instantiate.call) table->graph_instantiate.call = graph_instantiate_in_turn;
-  if (table->graph_launch.call) table->graph_launch.call = graph_launch_in_turn;
+  table->launch.call = launch_locked;
+  if (table->graph_instantiate.call) table->graph_instantiate.call = graph_instantiate_locked;
+  if (table->graph_launch.call) table->graph_launch.call = graph_launch_locked;
   return GS_OK;
 }
 
@@ -121,18 +123,18 @@ static gs_status partition_stream(const gs_partition *part, void **stream) {
 }
 
 const char *gs_hip_load(gs_runtime *runtime, void *library) {
-#define X(field, symbol, cuda, required, parameters) GS_BIND(runtime->field, symbol, required)
+  gs_binder from = {.library = library, .wrappable = true};
+#define X(field, symbol, cuda, required, parameters) GS_BIND_ENTRY(from, runtime->field, symbol, required)
   GS_SHARED_API(X)
 #undef X
-#define X(symbol, required, parameters) GS_BIND(hip.symbol, symbol, required)
+#define X(symbol, required, parameters) GS_BIND_ENTRY(from, hip.symbol, symbol, required)
   GS_HIP_API(X)
 #undef X
-  *(void **)&hip.hipGetErrorName = gs_symbol(library, "hipGetErrorName");
-  if (!hip.hipGetErrorName) return "hipGetErrorName";
+  GS_REQUIRED(from, hip.hipGetErrorName, "hipGetErrorName");
   if (!hip.hipExtModuleLaunchKernel.call) {
     // HIP 5 exports it with C++ linkage.
-    *(void **)&hip.hipExtModuleLaunchKernel.call = gs_symbol(
-        library, "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j");
+    GS_OPTIONAL(from, hip.hipExtModuleLaunchKernel.call,
+                "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j");
   }
   table = runtime;
   runtime->vendor = (gs_vendor){
@@ -146,5 +148,5 @@ const char *gs_hip_load(gs_runtime *runtime, void *library) {
       .partition_stream = partition_stream,
       .ring_flags = GS_HIP_HOST_COHERENT | GS_HOST_MAPPED,
   };
-  return NULL;
+  return from.missing;
 }

@@ -1,10 +1,11 @@
 #include "hiprtc.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
+
+#include "../internal/system/loader/bind.h"
 
 typedef struct {
 #define X(symbol, parameters) GS_ENTRY(parameters) symbol;
@@ -12,14 +13,13 @@ typedef struct {
 #undef X
 } hiprtc;
 
-// Not GS_BIND, which would prefer the copies that some runtimes export.
 static const char *load(hiprtc *api, void *library) {
-#define X(symbol, parameters) \
-  api->symbol.name = #symbol; \
-  if (!(*(void **)&api->symbol.call = dlsym(library, #symbol))) return #symbol;
+  // Not wrappable, which would prefer the copies that some runtimes export.
+  gs_binder from = {.library = library};
+#define X(symbol, parameters) GS_BIND_ENTRY(from, api->symbol, symbol, true)
   GS_HIPRTC_API(X)
 #undef X
-  return NULL;
+  return from.missing;
 }
 
 static gs_status fetch(const hiprtc *api, void *program, bool code, char **output, size_t *size) {

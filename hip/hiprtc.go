@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 )
 
 var (
@@ -37,11 +39,12 @@ func (r *Runtime) runHiprtc(chip string) ([]byte, error) {
 		return fmt.Errorf("unsupported chip %s: it is not built in, and hiprtc cannot compile for it: %w: install a ROCm whose hiprtc knows it", chip, why)
 	}
 	major := r.version / 10_000_000
-	library, err := r.companion(fmt.Sprintf("libhiprtc.so.%d", major))
-	if err != nil && major > 5 {
+	library := r.library // Early 5.x has no library of its own for hiprtc.
+	found, err := r.findCompanion(backend.Library{Files: []string{fmt.Sprintf("libhiprtc.so.%d", major)}, WithRuntime: true})
+	if err == nil {
+		library = found.Handle
+	} else if major > 5 {
 		return nil, unsupported(err)
-	} else if err != nil {
-		library = r.library // Early 5.x has no library of its own for it.
 	}
 	source, option := C.CString(ledgerSource+kernelSource), C.CString("--offload-arch="+chip)
 	defer free(source)

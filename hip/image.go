@@ -18,16 +18,14 @@ var (
 	ptx90 []byte
 )
 
-// image returns the device code to load.
-func (d *Device) image() ([]byte, error) {
-	switch {
-	case d.runtime.backend == CPU:
-		return nil, nil
-	case d.runtime.backend == CUDA && d.computeCapability() >= 90:
+func nvidiaImage(d *Device) ([]byte, error) {
+	if d.computeCapability() >= 90 {
 		return ptx90, nil
-	case d.runtime.backend == CUDA:
-		return ptx50, nil
 	}
+	return ptx50, nil
+}
+
+func amdImage(d *Device) ([]byte, error) {
 	if code := bundled(d.info.Architecture); code != nil {
 		return code, nil
 	}

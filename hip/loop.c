@@ -6,12 +6,12 @@ gs_status gs_loop_launch_kernel(const gs_loop *loop, const gs_lane *lane, uint64
   const gs_device *device = loop->device;
   const gs_shape *shape = &loop->shapes[loop->shape_count == 1 ? 0 : position % loop->shape_count];
   gs_spin_args args = {lane->ring, shape->spin, lane->counter, id, loop->ring_shift, loop->spin_flags};
-  void *params[] = {&args.ring, &args.spin, &args.counter, &args.id, &args.ring_shift, &args.flags};
-  gs_kernel kernel = {device->spin, lane->stream, shape->grid, lane->block, params};
-  gs_u32 cycles = (gs_u32)shape->spin;
+  gs_params params = gs_spin_params(&args);
+  gs_kernel kernel = {device->kernels[GS_KERNEL_spin], lane->stream, shape->grid, lane->block, params.at};
+  gs_bare_args bare = {(gs_u32)shape->spin};
   if (loop->bare) {
-    kernel.function = device->bare;
-    params[0] = &cycles;
+    kernel.function = device->kernels[GS_KERNEL_bare];
+    params = gs_bare_params(&bare);
   }
   return loop->overlap ? device->runtime->vendor.launch_overlapped(&kernel) : gs_kernel_launch(device->runtime, &kernel);
 }
@@ -49,8 +49,8 @@ typedef struct {
 static gs_status launch(gs_loop *loop, gs_lane *lane, progress *p, int64_t due, gs_launch *entry) {
   bool warmup = p->phase.warmup, time_passed = due != 0;
   uint32_t size = next_size(loop, lane);
-  if (loop->marks) {
-    time_passed |= gs_mark("iteration");
+  if (loop->mark) {
+    time_passed |= gs_mark(loop->mark);
     GS_PUBLISH(loop->mark_count, loop->mark_count + 1);
   }
   if (loop->wait == GS_WAIT_EVENT && lane->unsynced == 0) {

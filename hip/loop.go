@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 	"unsafe"
+
+	"github.com/gpuspin/gpuspin/internal/system/kernel"
 )
 
 // Wait is how a loop learns that its work is done.
@@ -101,6 +103,8 @@ func (d *Device) NewLoop(config LoopConfig) (*Loop, error) {
 	return l, nil
 }
 
+var markText = C.CString(kernel.Mark)
+
 var errNoMemory = errors.New("out of host memory for the launch log")
 
 func (l *Loop) configure(config LoopConfig) error {
@@ -114,8 +118,11 @@ func (l *Loop) configure(config LoopConfig) error {
 	c.ring_shift = C.uint32_t(bits.Len(uint(window*perLaunch - 1)))
 	c.sync_every, c.wait = C.uint64_t(config.SyncEvery), C.gs_wait(config.Wait)
 	c.phase_dispatches = [2]C.uint64_t{C.uint64_t(config.Dispatches), C.uint64_t(config.Warmup)}
-	c.overlap, c.marks = C.bool(config.Overlap), C.bool(config.Marks)
+	c.overlap = C.bool(config.Overlap)
 	c.bare, c.pause_profiler = C.bool(config.Bare), C.bool(config.PauseProfiler)
+	if config.Marks {
+		c.mark = markText
+	}
 	if config.WallClockSpin {
 		c.spin_flags |= C.GS_SPIN_WALL_CLOCK
 	}

@@ -64,7 +64,8 @@ typedef struct {
   uint64_t sync_every;
   uint64_t phase_dispatches[2];  // timed, warm-up; UINT64_MAX runs to the deadline
   gs_wait wait;
-  bool overlap, marks;
+  const char *mark;  // the text of a mark before each launch, or NULL
+  bool overlap;
   bool bare;  // the kernel with no ledger, so nothing collects
   bool pause_profiler;  // after the last timed launch
   gs_launch *log;  // window * lane_count entries

@@ -1,9 +1,8 @@
-#define _GNU_SOURCE
 #include "marker.h"
 
-#include <dlfcn.h>
 #include <stddef.h>
-#include <stdlib.h>
+
+#include "../internal/system/loader/bind.h"
 
 typedef struct {
   void (*mark)(const char *text);
@@ -15,21 +14,22 @@ static marker_api roctx, nvtx;
 static int (*roctx_pause)(uint64_t thread), (*roctx_resume)(uint64_t thread);
 
 static bool bind(marker_api *api, void *library, const char *mark, const char *start, const char *stop) {
+  gs_binder from = {.library = library};
   marker_api found;
-  *(void **)&found.mark = dlsym(library, mark);
-  *(void **)&found.range_start = dlsym(library, start);
-  *(void **)&found.range_stop = dlsym(library, stop);
-  if (!found.mark || !found.range_start || !found.range_stop) return false;
+  GS_REQUIRED(from, found.mark, mark);
+  GS_REQUIRED(from, found.range_start, start);
+  GS_REQUIRED(from, found.range_stop, stop);
+  if (from.missing) return false;
   *api = found;
   return true;
 }
 
 bool gs_markers_use_roctx(void *library) {
   if (roctx.mark) return true;
-  if (!library) library = RTLD_DEFAULT;
+  gs_binder from = {.library = library};
   if (!bind(&roctx, library, "roctxMarkA", "roctxRangeStartA", "roctxRangeStop")) return false;
-  *(void **)&roctx_pause = dlsym(library, "roctxProfilerPause");
-  *(void **)&roctx_resume = dlsym(library, "roctxProfilerResume");
+  GS_OPTIONAL(from, roctx_pause, "roctxProfilerPause");
+  GS_OPTIONAL(from, roctx_resume, "roctxProfilerResume");
   return true;
 }
 
@@ -93,16 +93,15 @@ static void injected_range_stop(uint64_t id) {
   if (call) call(id);
 }
 
-void gs_markers_use_nvtx(void) {
+void gs_markers_use_nvtx(void *tool) {
   if (nvtx.mark) return;
-  const char *path = getenv("NVTX_INJECTION64_PATH");
-  void *tool = path && *path ? dlopen(path, RTLD_LAZY) : NULL;
+  gs_binder from = {.library = tool};
   int (*inject)(const void *(*export_table)(uint32_t id)) = NULL;
-  if (tool) *(void **)&inject = dlsym(tool, "InitializeInjectionNvtx2");
+  if (tool) GS_OPTIONAL(from, inject, "InitializeInjectionNvtx2");
   if (inject && inject(nvtx_export_table)) {
     nvtx = (marker_api){injected_mark, injected_range_start, injected_range_stop};
   } else {
-    bind(&nvtx, RTLD_DEFAULT, "nvtxMarkA", "nvtxRangeStartA", "nvtxRangeEnd");
+    bind(&nvtx, GS_GLOBAL_SCOPE, "nvtxMarkA", "nvtxRangeStartA", "nvtxRangeEnd");
   }
 }
 

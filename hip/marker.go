@@ -3,7 +3,13 @@ package hip
 // #include "marker.h"
 import "C"
 
-import "sync"
+import (
+	"os"
+	"sync"
+	"unsafe"
+
+	"github.com/gpuspin/gpuspin/internal/system/loader"
+)
 
 var markerTools sync.Mutex
 
@@ -11,13 +17,22 @@ var markerTools sync.Mutex
 func (r *Runtime) findMarkerTools() {
 	markerTools.Lock()
 	defer markerTools.Unlock()
-	C.gs_markers_use_nvtx()
-	if C.gs_markers_use_roctx(nil) || r.backend != HIP {
+	C.gs_markers_use_nvtx(nvtxTool())
+	if C.gs_markers_use_roctx(nil) || len(r.row.Markers.Files) == 0 {
 		return
 	}
-	if library, err := r.companion("librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so", "libroctx64.so.4"); err == nil {
-		C.gs_markers_use_roctx(library)
+	if library, err := r.findCompanion(r.row.Markers); err == nil {
+		C.gs_markers_use_roctx(library.Handle)
 	}
+}
+
+// nvtxTool opens the profiler that asks for NVTX's calls, or returns nil.
+func nvtxTool() unsafe.Pointer {
+	tool, err := loader.Search{Path: os.Getenv("NVTX_INJECTION64_PATH"), Lazy: true}.Open()
+	if err != nil {
+		return nil
+	}
+	return tool.Handle
 }
 
 // Mark emits an instant marker on the calling thread, to roctx and NVTX tools.

@@ -7,8 +7,9 @@
 
 // Both run before any marker is emitted. library is a handle from dlopen, or
 // NULL for whatever the process has loaded; the result says whether roctx is there.
+// tool is the library that NVTX_INJECTION64_PATH names, or NULL.
 bool gs_markers_use_roctx(void *library);
-void gs_markers_use_nvtx(void);
+void gs_markers_use_nvtx(void *tool);
 
 typedef struct {
   uint64_t roctx, nvtx;

@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,22 +22,6 @@ gs_status gs_leave(const char *call, int code) {
     __atomic_store_n(&probe->returns, probe->returns + 1, __ATOMIC_RELAXED);
   }
   return (gs_status){code, call};
-}
-
-void *gs_symbol(void *library, const char *name) {
-  void *own = dlsym(library, name);
-  void *first = own ? dlsym(RTLD_DEFAULT, name) : NULL;
-  return first ? first : own;
-}
-
-void *gs_library_open(const char *name, bool only_if_loaded, char *error, size_t size) {
-  gs_enter("dlopen");
-  // Global, so that a preloaded wrapper can find the function it wraps.
-  void *library = dlopen(name, RTLD_NOW | RTLD_GLOBAL | (only_if_loaded ? RTLD_NOLOAD : 0));
-  const char *why = library ? NULL : dlerror();
-  snprintf(error, size, "%s", why ? why : "");
-  gs_leave("dlopen", 0);
-  return library;
 }
 
 const char *gs_library_path(const gs_runtime *runtime) {

@@ -13,34 +13,28 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 	"github.com/gpuspin/gpuspin/internal/system/process"
-)
-
-// Backend names a way to run kernels.
-type Backend string
-
-// The backends.
-const (
-	HIP  Backend = "hip"
-	CUDA Backend = "cuda"
-	CPU  Backend = "cpu"
 )
 
 // Runtime is a loaded backend. It lasts as long as the process, since the
 // vendors' libraries cannot be unloaded safely.
 type Runtime struct {
-	backend Backend
+	row     *backendRow
 	table   *C.gs_runtime
 	library unsafe.Pointer
 	version int
 	devices []*Device
 }
 
-var runtimes = map[Backend]func() (*Runtime, error){
-	HIP:  sync.OnceValues(func() (*Runtime, error) { return load(HIP) }),
-	CUDA: sync.OnceValues(func() (*Runtime, error) { return load(CUDA) }),
-	CPU:  sync.OnceValues(func() (*Runtime, error) { return load(CPU) }),
-}
+// runtimes loads each backend once.
+var runtimes = func() map[Backend]func() (*Runtime, error) {
+	once := map[Backend]func() (*Runtime, error){}
+	for _, row := range backendRows {
+		once[Backend(row.Name)] = sync.OnceValues(func() (*Runtime, error) { return load(row) })
+	}
+	return once
+}()
 
 // Open loads a backend, which then has at least one device. The error says
 // what is missing and how to cure it. Every call gives the first one's answer.
@@ -52,8 +46,8 @@ func Open(backend Backend) (*Runtime, error) {
 	return open()
 }
 
-func load(backend Backend) (*Runtime, error) {
-	r := &Runtime{backend: backend, table: allocate[C.gs_runtime](1)}
+func load(row *backendRow) (*Runtime, error) {
+	r := &Runtime{row: row, table: allocate[C.gs_runtime](1)}
 	if err := r.fillTable(); err != nil {
 		return nil, err
 	}
@@ -62,7 +56,7 @@ func load(backend Backend) (*Runtime, error) {
 	// A profiler loads with the runtime, and may install signal handlers.
 	process.RepairSignalHandlers()
 	if status.code != 0 || count == 0 {
-		return nil, diagnose(backend, r.check(status), status.code == 0 || status.code == C.GS_NO_DEVICE || status.code == C.GS_INVALID_DEVICE)
+		return nil, diagnose(row, r.check(status), status.code == 0 || status.code == C.GS_NO_DEVICE || status.code == C.GS_INVALID_DEVICE)
 	}
 	r.version = int(version)
 	for ordinal := range int(count) {
@@ -76,36 +70,32 @@ func load(backend Backend) (*Runtime, error) {
 	return r, nil
 }
 
-func (r *Runtime) fillTable() (err error) {
-	if r.backend == CPU {
-		C.gs_cpu_load(r.table)
-		return nil
+func (r *Runtime) fillTable() error {
+	library := new(loader.Library)
+	if len(r.row.Runtime.Files) > 0 {
+		found, err := r.findRuntime()
+		if err != nil {
+			return err
+		}
+		library = found
 	}
-	var name string
-	if r.library, name, err = findRuntime(r.backend); err != nil {
-		return err
-	}
-	var missing *C.char
-	if r.backend == HIP {
-		missing = C.gs_hip_load(r.table, r.library)
-	} else {
-		missing = C.gs_cuda_load(r.table, r.library)
-	}
-	if missing != nil {
-		return missingSymbol(r.backend, name, C.GoString(missing))
+	r.library = library.Handle
+	if missing := r.row.fill(r.table, r.library); missing != nil {
+		return fmt.Errorf("%s lacks the symbol %s: it is too old or not a %s runtime; name another in %s",
+			library.Name, C.GoString(missing), r.row.Name, r.row.Runtime.Variable)
 	}
 	return nil
 }
 
 // Backend returns the backend that was opened.
-func (r *Runtime) Backend() Backend { return r.backend }
+func (r *Runtime) Backend() Backend { return Backend(r.row.Name) }
 
 // Devices returns the visible devices, by ordinal.
 func (r *Runtime) Devices() []*Device { return r.devices }
 
 // Library returns the path of the vendor's library, or "" for the CPU device.
 func (r *Runtime) Library() string {
-	if r.backend == CPU {
+	if r.library == nil {
 		return ""
 	}
 	return C.GoString(C.gs_library_path(r.table))
@@ -113,15 +103,7 @@ func (r *Runtime) Library() string {
 
 // Version returns HIP's version or the driver's CUDA version, or "" for the
 // CPU device.
-func (r *Runtime) Version() string {
-	switch r.backend {
-	case HIP:
-		return fmt.Sprintf("%d.%d.%d", r.version/10_000_000, r.version/100_000%100, r.version%100_000)
-	case CUDA:
-		return fmt.Sprintf("%d.%d", r.version/1000, r.version%1000/10)
-	}
-	return ""
-}
+func (r *Runtime) Version() string { return r.row.FormatVersion(r.version) }
 
 // check turns a failure into an error with the call and the vendor's name for it.
 func (r *Runtime) check(status C.gs_status) error {
@@ -130,7 +112,7 @@ func (r *Runtime) check(status C.gs_status) error {
 	}
 	call := C.GoString(status.call)
 	if status.code == C.GS_MISSING {
-		return fmt.Errorf("%s is missing from this %s runtime: upgrade it", call, r.backend)
+		return fmt.Errorf("%s is missing from this %s runtime: upgrade it", call, r.row.Name)
 	}
 	name := C.GoString(C.gs_error_name(r.table, status.code))
 	if name == "" {

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "api.h"
-#include "ledger.h"
+#include "kernels.h"
 
 // The outcome of a call: the vendor's code, and the symbol that returned it.
 typedef struct {
@@ -45,15 +45,10 @@ gs_status gs_leave(const char *call, int code);
 // gs_first keeps the earlier failure, for clean-up that must go on after one.
 static inline gs_status gs_first(gs_status earlier, gs_status later) { return earlier.code ? earlier : later; }
 
-// gs_symbol finds name in library. A preloaded wrapper wins, as it would in a linked program.
-void *gs_symbol(void *library, const char *name);
-
-// GS_BIND fills an entry from library, and makes the calling function return
-// the name of a required symbol that is missing.
-#define GS_BIND(entry, symbol, required)                   \
-  (entry).name = #symbol;                                  \
-  *(void **)&(entry).call = gs_symbol(library, #symbol);   \
-  if ((required) && !(entry).call) return #symbol;
+// GS_BIND_ENTRY fills an entry. Its user includes the loader's bind.h.
+#define GS_BIND_ENTRY(binder, entry, symbol, required) \
+  (entry).name = #symbol;                              \
+  GS_BIND(binder, (entry).call, #symbol, required);
 
 typedef struct gs_runtime gs_runtime;
 
@@ -61,7 +56,7 @@ typedef struct {
   const gs_runtime *runtime;
   int handle;
   void *context;
-  void *spin, *bare, *copy, *add;
+  void *kernels[GS_KERNEL_COUNT];
 } gs_device;
 
 typedef struct {
@@ -117,8 +112,6 @@ const char *gs_hip_load(gs_runtime *runtime, void *library);
 const char *gs_cuda_load(gs_runtime *runtime, void *library);
 void gs_cpu_load(gs_runtime *runtime);
 
-// gs_library_open is dlopen with the error fetched on the same thread.
-void *gs_library_open(const char *name, bool only_if_loaded, char *error, size_t size);
 const char *gs_library_path(const gs_runtime *runtime);
 // gs_node_error is the errno of opening a driver's device node, or 0.
 int gs_node_error(const char *path);

@@ -51,7 +51,7 @@ func (s *Stream) Wait(event *Event) error {
 
 // Spin launches one block of BareKernel, which leaves no record.
 func (s *Stream) Spin(cycles uint32) error {
-	return s.device.check(C.gs_stream_spin(s.device.c, s.handle, C.gs_u32(cycles)))
+	return s.device.check(C.gs_launch_bare(s.device.c, s.handle, 1, 32, C.gs_bare_args{cycles: C.gs_u32(cycles)}))
 }
 
 // Copy copies all of from to the start of to, with a copy engine. At least one
@@ -89,7 +89,7 @@ func (s *Stream) CopyByKernel(to, from Buffer) error {
 	}
 	grid := min(from.size/(chunk*block)+1, uint64(s.device.info.Multiprocessors*blocksPerMultiprocessor))
 	args := C.gs_copy_args{to: to.address, from: from.address, bytes: C.gs_u64(from.size), block: block, threads: C.gs_u32(grid * block)}
-	return s.device.check(C.gs_stream_copy_by_kernel(s.device.c, s.handle, args))
+	return s.device.check(C.gs_launch_copy(s.device.c, s.handle, C.uint(grid), block, args))
 }
 
 // Element is a type of number that [Stream.Add] knows.
@@ -117,7 +117,7 @@ func (s *Stream) Add(sum, a, b Buffer, element Element) error {
 	count := sum.size / [...]uint64{Int32: 4, Int64: 8, Float16: 2, Float32: 4, Float64: 8}[element]
 	grid := min(count/block+1, uint64(s.device.info.Multiprocessors*blocksPerMultiprocessor))
 	args := C.gs_add_args{sum: sum.address, a: a.address, b: b.address, count: C.gs_u64(count), _type: C.gs_u32(element), block: block, threads: C.gs_u32(grid * block)}
-	return s.device.check(C.gs_stream_add(s.device.c, s.handle, args))
+	return s.device.check(C.gs_launch_add(s.device.c, s.handle, C.uint(grid), block, args))
 }
 
 // Graph is captured work that can be launched again and again.

@@ -183,7 +183,8 @@ func (m machine) writeTopology(t *testing.T, root string) {
 		link(pcie, 0, node)
 		link(pcie, node, 0)
 		for peer := 1; peer <= m.gpus && m.linked; peer++ {
-			if hive = 1; peer != node {
+			hive = 1
+			if peer != node {
 				link(xgmi, node, peer)
 			}
 		}

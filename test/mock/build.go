@@ -36,7 +36,8 @@ func build(t testing.TB, name string, patterns ...string) string {
 		t.Fatal(err)
 	}
 	defer library.Close()
-	if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
+	err = os.MkdirAll(filepath.Dir(path), 0o777)
+	if err == nil {
 		err = atomicfile.Write(path, func(w io.Writer) error {
 			_, err := library.WriteTo(w)
 			return err

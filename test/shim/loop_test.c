@@ -67,7 +67,7 @@ static void test_loop(uint32_t graph_size, gs_wait wait, uint64_t sync_every) {
       .sync_every = sync_every,
       .phase_dispatches = {DISPATCHES, WARMUP},
       .wait = wait,
-      .marks = true,
+      .mark = "mark",
       .log = (gs_launch[WINDOW * LANES]){{0}},
       .synced = (int64_t[WINDOW]){0},
   };
@@ -92,12 +92,12 @@ static void test_copy_across_streams(void) {
   OK(gs_buffer_alloc(&device, true, BYTES, &back));
   OK(gs_buffer_alloc(&device, false, BYTES, &memory));
   memset(host, 0x5a, BYTES);
-  OK(gs_stream_spin(&device, first, 2000000));
+  OK(gs_launch_bare(&device, first, 1, 32, (gs_bare_args){2000000}));
   OK(gs_stream_copy(&device, first, GS_TO_DEVICE, memory, host, BYTES));
   OK(gs_event_record(&device, copied, first));
   OK(gs_stream_wait(&device, second, copied));
   OK(gs_event_destroy(&device, copied));
-  OK(gs_stream_copy_by_kernel(&device, second, (gs_copy_args){back, memory, BYTES, 256, 512}));
+  OK(gs_launch_copy(&device, second, 2, 256, (gs_copy_args){back, memory, BYTES, 256, 512}));
   OK(gs_stream_sync(&device, second));
   EXPECT(memcmp(host, back, BYTES) == 0);
   OK(gs_buffer_free(&device, true, host));

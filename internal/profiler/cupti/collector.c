@@ -1,10 +1,8 @@
 #define _GNU_SOURCE
 #include "collector.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -15,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../../system/loader/bind.h"
 #include "abi.h"
 
 static struct {
@@ -197,17 +196,11 @@ static void on_call(void *user, int domain, uint32_t id, const void *data) {
   }
 }
 
-const char *gs_cupti_load(const char *library, const char **path) {
-  // A library that fails here is not the end: the caller may try another.
-  void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-  if (!handle) return dlerror();
-#define BIND(name, parameters) \
-  if (!(*(void **)&cupti.name = dlsym(handle, "cupti" #name))) return dlerror();
+const char *gs_cupti_bind(void *library) {
+  gs_binder from = {.library = library};
+#define BIND(name, parameters) GS_REQUIRED(from, cupti.name, "cupti" #name);
   GS_CUPTI_FUNCTIONS(BIND)
-  struct link_map *map;
-  if (dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) return dlerror();
-  *path = map->l_name;
-  return NULL;
+  return from.missing;
 }
 
 static bool subscribe(void) {

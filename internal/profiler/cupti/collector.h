@@ -11,10 +11,11 @@ typedef struct {
   uint64_t refused;  // requests for a buffer that got none
 } gs_cupti_counts;
 
-// Each returns NULL, or the text of an error.
+// Returns NULL, or the name of a missing symbol.
+const char *gs_cupti_bind(void *library);
 
-// Sets *path to the file that the loader found.
-const char *gs_cupti_load(const char *library, const char **path);
+// Each of the rest returns NULL, or the text of an error.
+
 // At most max_buffers are with CUPTI at a time; 0 is no limit.
 const char *gs_cupti_start(const char *trace, size_t buffer_bytes, uint64_t max_buffers);
 const char *gs_cupti_stop(gs_cupti_counts *counts);

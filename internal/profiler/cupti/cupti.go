@@ -16,10 +16,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"unsafe"
 
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 )
 
@@ -74,52 +75,41 @@ func Trace(options Options, work func() error) (*Counts, error) {
 
 // Load loads that CUPTI library, or else the first it finds, and returns its file.
 func Load(library string) (string, error) {
-	if library != "" {
-		return open(library)
+	// The dynamic loader often does not know the toolkit's default place.
+	search := loader.Search{
+		Path: library, Files: []string{"libcupti.so", "libcupti.so.13", "libcupti.so.12"},
+		Before: inToolkits(os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH")), After: inToolkits("/usr/local/cuda", "/opt/cuda"),
+		Accept: bind,
 	}
-	var first error
-	for _, candidate := range candidates() {
-		path, err := open(candidate)
-		if err == nil {
-			return path, nil
-		}
-		// A file that is there and does not load says more than a name that is not.
-		if first == nil || filepath.IsAbs(candidate) {
-			first = err
-		}
-	}
-	return "", fmt.Errorf("cannot load CUPTI (%w): install the CUDA toolkit, or name libcupti.so with --profiler-path", first)
-}
-
-func open(library string) (string, error) {
-	// dlerror's text belongs to the thread.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	name := C.CString(library)
-	defer C.free(unsafe.Pointer(name))
-	var path *C.char
-	err := failure(C.gs_cupti_load(name, &path))
-	process.RepairSignalHandlers()
-	return C.GoString(path), err
-}
-
-// candidates lists the toolkit that the user chose, the loader's own path, and
-// then the toolkit's default place, which the loader often does not know.
-func candidates() []string {
-	within := func(roots ...string) (paths []string) {
-		for _, root := range slices.DeleteFunc(roots, func(root string) bool { return root == "" }) {
-			for _, dir := range []string{"lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib"} {
-				found, _ := filepath.Glob(filepath.Join(root, dir, "libcupti.so*"))
-				paths = append(paths, found...)
-			}
-		}
-		return paths
-	}
-	names := []string{"libcupti.so", "libcupti.so.13", "libcupti.so.12"}
 	for minor := 8; minor >= 0; minor-- {
-		names = append(names, fmt.Sprintf("libcupti.so.11.%d", minor))
+		search.Files = append(search.Files, fmt.Sprintf("libcupti.so.11.%d", minor))
 	}
-	return slices.Concat(within(os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH")), names, within("/usr/local/cuda", "/opt/cuda"))
+	found, err := search.Open()
+	switch {
+	case err == nil:
+		return found.Path, nil
+	case library != "":
+		return "", err
+	}
+	return "", setting.Errorf("cannot load CUPTI (%w): install the CUDA toolkit, or name libcupti.so with %s", err, setting.Field("ProfilerPath"))
+}
+
+func bind(found *loader.Library) error {
+	if missing := C.gs_cupti_bind(found.Handle); missing != nil {
+		return fmt.Errorf("%s: undefined symbol: %s", found.Path, C.GoString(missing))
+	}
+	return nil
+}
+
+// inToolkits lists the CUPTI files of those CUDA toolkits, whatever their versions.
+func inToolkits(roots ...string) (paths []string) {
+	for _, root := range slices.DeleteFunc(roots, func(root string) bool { return root == "" }) {
+		for _, dir := range []string{"lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib"} {
+			found, _ := filepath.Glob(filepath.Join(root, dir, "libcupti.so*"))
+			paths = append(paths, found...)
+		}
+	}
+	return paths
 }
 
 func failure(text *C.char) error {

@@ -46,8 +46,10 @@ type Backend struct {
 	// CollectiveGraphsSince is the first major version of the runtime that
 	// replays a graph of collectives correctly.
 	CollectiveGraphsSince int
-	// MaxGridThreads limits the threads of one launch, unless it is 0.
-	MaxGridThreads int64
+	// LinksInKFD says that the driver lists the links between GPUs in sysfs.
+	LinksInKFD bool
+	// GridThreadBits, unless it is 0, is the width of the count of threads in a launch.
+	GridThreadBits int
 	// PartitionUnit is the fewest multiprocessors in a partition, as the
 	// runtime counts them. It is 0 where a device cannot be split.
 	PartitionUnit int
@@ -69,6 +71,10 @@ type Library struct {
 	Name string
 	// Files lists the names that it goes by, best first.
 	Files []string
+	// Fallbacks are tried only when no place has one of Files.
+	Fallbacks []string
+	// WithRuntime says that it is looked for first in the folder of the runtime.
+	WithRuntime bool
 	// Variable is the environment variable that names the one file to load.
 	Variable string
 	// Cure tells a user how to get it.

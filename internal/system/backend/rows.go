@@ -2,7 +2,6 @@ package backend
 
 import (
 	"fmt"
-	"math"
 )
 
 const (
@@ -18,22 +17,24 @@ var HIP = &Backend{
 		Name: "HIP", Files: []string{"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"},
 		Variable: "GPUSPIN_HIP_LIBRARY", Cure: "install ROCm's HIP runtime and set ROCM_PATH",
 	},
-	Collectives: Library{Name: "RCCL", Files: []string{"librccl.so.1"}, Variable: collectivesVariable, Cure: collectivesCure},
+	Collectives: Library{Name: "RCCL", Files: []string{"librccl.so.1"}, WithRuntime: true, Variable: collectivesVariable, Cure: collectivesCure},
 	Management: Library{
-		Name:  "AMD SMI",
-		Files: []string{"libamd_smi.so", "libamd_smi.so.27", "libamd_smi.so.26", "libamd_smi.so.25", "libamd_smi.so.24"},
-		Cure:  "install ROCm's amd-smi-lib, or set ROCM_PATH",
+		Name:      "AMD SMI",
+		Files:     []string{"libamd_smi.so"},
+		Fallbacks: []string{"libamd_smi.so.27", "libamd_smi.so.26", "libamd_smi.so.25", "libamd_smi.so.24"},
+		Cure:      "install ROCm's amd-smi-lib, or set ROCM_PATH",
 	},
 	Markers: Library{
-		Name:  "roctx",
-		Files: []string{"librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so", "libroctx64.so.4"},
+		Name:        "roctx",
+		Files:       []string{"librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so", "libroctx64.so.4"},
+		WithRuntime: true,
 	},
 	FormatVersion: func(v int) string { return fmt.Sprintf("%d.%d.%d", v/10_000_000, v/100_000%100, v%100_000) },
 
-	CopiesWithKernels: true, StagesPageableCopies: true, PeerCopiesLookLocal: true,
+	CopiesWithKernels: true, StagesPageableCopies: true, PeerCopiesLookLocal: true, LinksInKFD: true,
 	// HIP 5 may skip a graph's kernels after its first launch.
 	CollectiveGraphsSince: 6,
-	MaxGridThreads:        math.MaxUint32,
+	GridThreadBits:        32,
 	// RDNA's compute units come in pairs, but HIP counts and masks them by the pair.
 	PartitionUnit: 1,
 }

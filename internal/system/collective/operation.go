@@ -55,7 +55,8 @@ type Message struct {
 // more are whole multiples of that, as libraries are slower on unaligned ones.
 func NewMessage(o Operation, t Type, ranks int, bytes uint64) Message {
 	if o.splits() {
-		if bytes /= uint64(ranks); bytes >= 16 {
+		bytes /= uint64(ranks)
+		if bytes >= 16 {
 			bytes &^= 15
 		}
 	}

@@ -137,7 +137,8 @@ func TestSumsAreExactInEveryType(t *testing.T) {
 			for rank := range ranks {
 				m.Generate(data, rank, 5)
 				for i, value := range numbers(kind, data) {
-					if sum[i] += value; value < 1 || value != math.Trunc(value) || sum[i] > most {
+					sum[i] += value
+					if value < 1 || value != math.Trunc(value) || sum[i] > most {
 						t.Fatalf("%s, rank %d of %d: element %v, sum %v", kind, rank, ranks, value, sum[i])
 					}
 				}

@@ -29,7 +29,8 @@ func (b *builder) reduceAround(in, own Region) {
 	for hop := 2; hop <= b.ranks; hop++ {
 		received := scratch.piece(b.rank-hop, b.ranks)
 		b.exchange(partial, b.peer(1), received, b.peer(-1))
-		if partial = received; hop == b.ranks {
+		partial = received
+		if hop == b.ranks {
 			partial = own
 		}
 		if partial.Count > 0 {

@@ -1,6 +1,7 @@
 package kernel
 
-// The kernels' symbols. Package hip finds each kernel by this name.
+// The kernels' symbols. They repeat those of hip/kernels.h for code that
+// builds without cgo, and a test in package hip keeps the two equal.
 const (
 	// Spin spins and signs the ledger.
 	Spin = "gpuspin_spin"

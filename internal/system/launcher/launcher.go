@@ -105,13 +105,16 @@ func (r row) present(env Env) bool { return env(r.rank) != "" && env(r.size) != 
 func (r row) read(env Env) (Place, error) {
 	p := Place{Launcher: r.launcher}
 	var err error
-	if p.Size, err = number(env, r.size, 0, 1, MaxRanks); err != nil {
+	p.Size, err = number(env, r.size, 0, 1, MaxRanks)
+	if err != nil {
 		return p, err
 	}
-	if p.Rank, err = number(env, r.rank, 0, 0, p.Size-1); err != nil {
+	p.Rank, err = number(env, r.rank, 0, 0, p.Size-1)
+	if err != nil {
 		return p, err
 	}
-	if p.LocalSize, err = number(env, r.localSize, p.Size, 1, p.Size); err != nil {
+	p.LocalSize, err = number(env, r.localSize, p.Size, 1, p.Size)
+	if err != nil {
 		return p, err
 	}
 	p.LocalRank, err = number(env, r.localRank, p.Rank%p.LocalSize, 0, p.LocalSize-1)

@@ -42,7 +42,8 @@ func readSlurm(env Env) (Place, error) {
 	if err != nil {
 		return p, err
 	}
-	if p.LocalSize = min(tasksOnNode(env(list), node, p.Rank), p.Size); p.LocalSize == 0 {
+	p.LocalSize = min(tasksOnNode(env(list), node, p.Rank), p.Size)
+	if p.LocalSize == 0 {
 		return p, fmt.Errorf("the launcher's %s is %.40q, and must be a list such as 2(x3),1 that covers this node", list, env(list))
 	}
 	p.LocalRank, err = number(env, "SLURM_LOCALID", p.Rank%p.LocalSize, 0, p.LocalSize-1)

@@ -1,6 +1,10 @@
 package mpi
 
+// #include "shim.h"
+import "C"
+
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -8,75 +12,100 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/system/launcher"
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 )
 
 // libraryVariable names the one library to load.
 const libraryVariable = "GPUSPIN_MPI_LIBRARY"
 
-// A family is the libraries that share a binary interface.
-type family struct {
+// mpiField is the option that turns MPI off.
+const mpiField = setting.Field("MPI")
+
+// An abi is a binary interface, which several MPI libraries share.
+type abi struct {
 	name    string
 	openMPI bool
 	files   []string
 }
 
 var (
-	openMPI = family{"Open MPI", true, []string{"libmpi.so.40", "libmpi.so.20"}}
-	mpich   = family{"MPICH", false, []string{"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"}}
+	openMPI = abi{"Open MPI", true, []string{"libmpi.so.40", "libmpi.so.20"}}
+	mpich   = abi{"MPICH", false, []string{"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"}}
 )
 
-// families lists what could talk to the launcher. Under the other's mpirun, one
+// abisFor lists the interfaces that could talk to the launcher. Under the other's mpirun, one
 // library aborts and the other runs every rank as rank 0 of 1.
-func families(place launcher.Place, env launcher.Env) []family {
+func abisFor(place launcher.Place, env launcher.Env) []abi {
 	switch {
 	case place.Launcher == launcher.OpenMPI:
-		return []family{openMPI}
+		return []abi{openMPI}
 	case place.Launcher == launcher.MPICH:
-		return []family{mpich}
+		return []abi{mpich}
 	case env("PMIX_RANK") == "" && launcher.OffersMPI(env):
-		return []family{mpich, openMPI}
+		return []abi{mpich, openMPI}
 	}
-	return []family{openMPI, mpich}
+	return []abi{openMPI, mpich}
 }
 
-// candidates lists the paths to try. The library that was installed with the
-// running mpirun comes first, since modules and conda environments hold several.
-func (f family) candidates(env launcher.Env) []string {
-	if path := env(libraryVariable); path != "" {
-		return []string{path}
+// load opens a library that suits the launcher, and returns its version.
+func load(place launcher.Place, env launcher.Env) (version string, err error) {
+	var (
+		names []string
+		first error
+	)
+	for _, a := range abisFor(place, env) {
+		search := a.search(env)
+		search.Accept = func(found *loader.Library) (err error) {
+			version, err = a.bind(found)
+			return err
+		}
+		_, err := search.Open()
+		if err == nil {
+			return version, nil
+		}
+		names, first = append(names, a.name), cmp.Or(first, err)
 	}
-	paths := f.within(env("OMPI_LIBDIR_LOC"))
+	return "", setting.Errorf("cannot load %s: %w; put it on LD_LIBRARY_PATH, name it in %s, or run the ranks apart with %s off",
+		strings.Join(names, " or "), first, libraryVariable, mpiField)
+}
+
+// search prefers the library that was installed with the running mpirun, since
+// modules and conda environments hold several.
+func (a abi) search(env launcher.Env) loader.Search {
+	s := loader.Search{Path: env(libraryVariable), Files: a.files, Before: []string{env("OMPI_LIBDIR_LOC")}, Lazy: true}
 	for _, program := range ancestors() {
 		if name := filepath.Base(program); strings.HasPrefix(name, "hydra") || strings.HasPrefix(name, "orte") || strings.HasPrefix(name, "prte") {
-			paths = append(paths, f.beside(program)...)
+			s.Before = append(s.Before, installedWith(program)...)
 		}
 	}
-	paths = append(paths, f.files...)
-	if program, err := exec.LookPath("mpirun"); err == nil {
-		if program, err = filepath.EvalSymlinks(program); err == nil {
-			paths = append(paths, f.beside(program)...)
+	if link, err := exec.LookPath("mpirun"); err == nil {
+		if program, err := filepath.EvalSymlinks(link); err == nil {
+			s.After = installedWith(program)
 		}
 	}
-	return paths
+	return s
 }
 
-func (f family) beside(program string) []string {
-	prefix := filepath.Dir(filepath.Dir(program))
-	return f.within(filepath.Join(prefix, "lib"), filepath.Join(prefix, "lib64"))
-}
+func installedWith(program string) []string { return loader.Under(filepath.Dir(filepath.Dir(program))) }
 
-func (f family) within(dirs ...string) []string {
-	var paths []string
-	for _, dir := range dirs {
-		for _, file := range f.files {
-			path := filepath.Join(dir, file)
-			if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
-				paths = append(paths, path)
-			}
-		}
+// bind returns the library's version. It checks the interface while the
+// library is still private, so that the wrong one leaves no symbols behind.
+func (a abi) bind(found *loader.Library) (string, error) {
+	var banner [C.GS_MPI_TEXT]C.char
+	if !C.gs_mpi_has_interface(found.Handle, C.bool(a.openMPI), &banner[0]) {
+		return "", fmt.Errorf("%s is not an %s library", found.Name, a.name)
 	}
-	return paths
+	// Open MPI's plug-ins look for its symbols in the global scope.
+	global := loader.Search{Path: found.Name, Global: true, Lazy: true}
+	if _, err := global.Open(); err != nil {
+		return "", err
+	}
+	if missing := C.gs_mpi_bind(C.bool(a.openMPI)); missing != nil {
+		return "", fmt.Errorf("%s has no %s", found.Name, C.GoString(missing))
+	}
+	return shortVersion(C.GoString(&banner[0])), nil
 }
 
 // ancestors returns the programs of the parent process, its parent, and so on.

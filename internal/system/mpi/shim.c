@@ -1,12 +1,13 @@
 #define _GNU_SOURCE
 #include "shim.h"
 
-#include <dlfcn.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "../loader/bind.h"
 
 typedef gs_mpi_handle handle;
 
@@ -52,15 +53,8 @@ typedef struct {
 
 enum { THREAD_MULTIPLE = 3, TAG = 0 };
 
-// A tool that was preloaded to wrap MPI comes first, as it would in a linked program.
-static void *find(const char *name, const char **missing) {
-  void *address = dlsym(RTLD_DEFAULT, name);
-  if (!address) *missing = name;
-  return address;
-}
-
-static struct constants open_mpi_constants(const char **missing) {
-#define GLOBAL(name) (handle) find("ompi_mpi_" name, missing)
+static struct constants open_mpi_constants(gs_binder *from) {
+#define GLOBAL(name) (handle) gs_symbol(from, "ompi_mpi_" name, true)
   return (struct constants){GLOBAL("comm_world"), GLOBAL("op_sum"), GLOBAL("errors_return"),
                             {GLOBAL("byte"), GLOBAL("int32_t"), GLOBAL("int64_t"), GLOBAL("float"), GLOBAL("double")},
                             .in_place = 1, .any_source = -1, .no_peer = -2, .source_field = 0};
@@ -70,37 +64,22 @@ static const struct constants mpich_constants = {
     0x44000000, 0x58000003, 0x54000001, {0x4c00010d, 0x4c000439, 0x4c00083a, 0x4c00040a, 0x4c00080b},
     .in_place = -1, .any_source = -2, .no_peer = -1, .source_field = 2};
 
-// The library is looked at in private first, so that the wrong one leaves no symbols behind.
-static bool has_interface(const char *path, bool open_mpi, char *text) {
-  void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-  if (!library) {
-    snprintf(text, GS_MPI_TEXT, "%s", dlerror());
-    return false;
-  }
-  int (*version)(char *, int *) = dlsym(library, "MPI_Get_library_version");
-  int length = 0;
-  if (version && version(text, &length) == 0) {
-    if (open_mpi ? dlsym(library, "ompi_mpi_comm_world") != NULL
-                 : strstr(text, "MPICH") || strstr(text, "MVAPICH") || strstr(text, "Intel(R) MPI"))
-      return true;
-  }
-  snprintf(text, GS_MPI_TEXT, "%s is not %s library", path, open_mpi ? "an Open MPI" : "an MPICH");
-  return false;
+bool gs_mpi_has_interface(void *library, bool open_mpi, char *banner) {
+  gs_binder from = {.library = library};
+  int (*version)(char *, int *), length = 0;
+  GS_OPTIONAL(from, version, "MPI_Get_library_version");
+  if (!version || version(banner, &length) != 0) return false;
+  if (open_mpi) return gs_symbol(&from, "ompi_mpi_comm_world", false) != NULL;
+  return strstr(banner, "MPICH") || strstr(banner, "MVAPICH") || strstr(banner, "Intel(R) MPI");
 }
 
-bool gs_mpi_load(const char *path, bool open_mpi, char *text) {
-  if (!has_interface(path, open_mpi, text)) return false;
-  // Open MPI's plug-ins look for its symbols in the global scope.
-  if (!dlopen(path, RTLD_LAZY | RTLD_GLOBAL)) {
-    snprintf(text, GS_MPI_TEXT, "%s", dlerror());
-    return false;
-  }
-  const char *missing = NULL;
-#define RESOLVE(name, ...) mpi.name = find("MPI_" #name, &missing);
-  FUNCTIONS(RESOLVE)
-  abi = open_mpi ? open_mpi_constants(&missing) : mpich_constants;
-  if (missing) snprintf(text, GS_MPI_TEXT, "%s has no %s", path, missing);
-  return !missing;
+const char *gs_mpi_bind(bool open_mpi) {
+  // A tool that was preloaded to wrap MPI comes first, as it would in a linked program.
+  gs_binder from = {.library = GS_GLOBAL_SCOPE};
+#define BIND(name, ...) GS_REQUIRED(from, mpi.name, "MPI_" #name);
+  FUNCTIONS(BIND)
+  abi = open_mpi ? open_mpi_constants(&from) : mpich_constants;
+  return from.missing;
 }
 
 void gs_mpi_explain(int code, char *text) {

@@ -21,9 +21,10 @@ typedef struct {
   const char *call;
 } gs_mpi_status;
 
-// Returns false, with the reason in text, unless path is a library of the wanted
-// interface. Otherwise text is the library's version.
-bool gs_mpi_load(const char *path, bool open_mpi, char *text);
+// Reports whether the library has the wanted interface, and writes its version to banner.
+bool gs_mpi_has_interface(void *library, bool open_mpi, char *banner);
+// Binds the library in the global scope. Returns NULL, or the name of a missing symbol.
+const char *gs_mpi_bind(bool open_mpi);
 void gs_mpi_explain(int code, char *text);
 
 gs_mpi_status gs_mpi_init(int *rank, int *size, int *thread_level);

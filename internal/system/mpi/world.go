@@ -11,16 +11,15 @@ package mpi
 import "C"
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/system/launcher"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 )
@@ -56,10 +55,10 @@ func Start(ctx context.Context, place launcher.Place, env launcher.Env, timeout 
 	}()
 	err := w.onMainThread(ctx, "MPI_Init", func() (err error) {
 		defer process.RepairSignalHandlers()
-		if w.Version, err = load(families(place, env), env); err != nil {
+		w.Version, err = load(place, env)
+		if err != nil {
 			return err
 		}
-		process.RepairSignalHandlers()
 		var rank, size, level C.int
 		err = check(C.gs_mpi_init(&rank, &size, &level))
 		w.Rank, w.Size, w.threadLevel = int(rank), int(size), int(level)
@@ -69,16 +68,15 @@ func Start(ctx context.Context, place launcher.Place, env launcher.Env, timeout 
 	case err != nil:
 		return nil, err
 	case w.threadLevel < threadSerialized:
-		return nil, fmt.Errorf("%s was built without thread support: use another build, or --mpi off", w.Version)
+		return nil, setting.Errorf("%s was built without thread support: use another build, or %s off", w.Version, mpiField)
 	}
 	return w, nil
 }
 
 // Library returns the version of the library that Start would load, and starts nothing.
 func Library(env launcher.Env) (string, error) {
-	defer process.RepairSignalHandlers()
 	place, _ := launcher.Detect(env)
-	return load(families(place, env), env)
+	return load(place, env)
 }
 
 // Busy reports whether a collective is still in progress, which rules out Finalize.
@@ -120,26 +118,6 @@ func (w *World) onMainThread(ctx context.Context, call string, f func() error) e
 		process.DistrustDriver()
 		return exit.Stall.Errorf("%s did not return within %s: another rank is dead, hung or not running gpuspin with MPI", call, w.timeout)
 	}
-}
-
-func load(families []family, env launcher.Env) (string, error) {
-	var text [C.GS_MPI_TEXT]C.char
-	var names []string
-	var reason string
-	for _, f := range families {
-		names = append(names, f.name)
-		for _, path := range f.candidates(env) {
-			cPath := C.CString(path)
-			loaded := C.gs_mpi_load(cPath, C.bool(f.openMPI), &text[0])
-			C.free(unsafe.Pointer(cPath))
-			if loaded {
-				return shortVersion(C.GoString(&text[0])), nil
-			}
-			reason = cmp.Or(reason, C.GoString(&text[0]))
-		}
-	}
-	return "", fmt.Errorf("cannot load %s: %s; put it on LD_LIBRARY_PATH, name it in %s, or run the ranks apart with --mpi off",
-		strings.Join(names, " or "), reason, libraryVariable)
 }
 
 // shortVersion keeps the name and number from the head of a library's banner.

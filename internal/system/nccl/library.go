@@ -11,18 +11,15 @@ package nccl
 import "C"
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"unsafe"
 
-	"github.com/gpuspin/gpuspin/internal/system/process"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 )
-
-// libraryVariable names the one library to load.
-const libraryVariable = "GPUSPIN_NCCL_LIBRARY"
 
 // Version codes. A minor version had one digit up to 2.8, and has two since.
 const (
@@ -39,50 +36,46 @@ type Library struct {
 
 // Load opens RCCL for the hip backend and NCCL for cuda. runtime is the path of
 // the GPU runtime in use, since RCCL must come from the same release.
-func Load(backend, runtime string) (*Library, error) {
-	defer process.RepairSignalHandlers()
-	name, file := "NCCL", "libnccl.so.2"
-	if backend == "hip" {
-		name, file = "RCCL", "librccl.so.1"
+func Load(backendName, runtime string) (*Library, error) {
+	wanted := backend.Named(backendName).Collectives
+	search := loader.For(wanted)
+	if wanted.WithRuntime {
+		search.Sibling = []string{runtime}
 	}
-	var reason string
-	for _, path := range candidates(file, runtime) {
-		var text [C.GS_NCCL_TEXT]C.char
-		var version C.int
-		cPath := C.CString(path)
-		loaded := C.gs_nccl_load(cPath, &version, &text[0])
-		C.free(unsafe.Pointer(cPath))
-		library := &Library{name, int(version), loaded}
-		switch {
-		case version > 0 && version < firstWithSend:
-			return nil, fmt.Errorf("%s is %s, and collectives need 2.7.3 or later: upgrade it, or name a newer one in %s", path, library, libraryVariable)
-		case version == 0:
-			return nil, fmt.Errorf("%s gives no version, and collectives need %s 2.7.3 or later", path, name)
-		case loaded != nil:
-			return library, nil
-		}
-		reason = cmp.Or(reason, C.GoString(&text[0]))
+	for _, file := range wanted.Files {
+		search.After = append(search.After, loadedByParent(file))
 	}
-	return nil, fmt.Errorf("cannot load %s: %s; install 2.7.3 or later, and put it on LD_LIBRARY_PATH or name it in %s", name, reason, libraryVariable)
+	search.After = append(search.After, "/usr/local/cuda/lib64", "/opt/rocm/lib")
+	// rocprofv3 finds the libraries that it traces in the global scope.
+	search.Global, search.Lazy = true, true
+
+	library := &Library{name: wanted.Name, c: C.gs_nccl_new()}
+	search.Accept = library.bind
+	found, err := search.Open()
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot load %s: %w; %s", wanted.Name, err, wanted.Cure)
+	case library.version == 0:
+		return nil, fmt.Errorf("%s gives no version, and collectives need %s 2.7.3 or later", found.Name, wanted.Name)
+	case library.version < firstWithSend:
+		return nil, fmt.Errorf("%s is %s, and collectives need 2.7.3 or later: upgrade it, or name a newer one in %s", found.Name, library, wanted.Variable)
+	}
+	return library, nil
 }
 
-func candidates(file, runtime string) []string {
-	if path := os.Getenv(libraryVariable); path != "" {
-		return []string{path}
+// bind accepts a library that is too old, since its version explains more than
+// the symbol that it lacks.
+func (l *Library) bind(found *loader.Library) error {
+	if l.c == nil {
+		return errors.New("out of memory")
 	}
-	existing := func(paths ...string) (found []string) {
-		for _, path := range paths {
-			if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) {
-				found = append(found, path)
-			}
-		}
-		return found
+	var version C.int
+	missing := C.gs_nccl_bind(l.c, found.Handle, &version)
+	l.version = int(version)
+	if missing != nil && l.version >= firstWithSend {
+		return fmt.Errorf("%s has no %s", found.Name, C.GoString(missing))
 	}
-	var paths []string
-	if strings.Contains(file, "rccl") {
-		paths = existing(filepath.Join(filepath.Dir(runtime), file))
-	}
-	return append(append(paths, file), existing(loadedByParent(file), "/usr/local/cuda/lib64/"+file, "/opt/rocm/lib/"+file)...)
+	return nil
 }
 
 // loadedByParent finds the copy that came with PyTorch, which is on no search

@@ -10,6 +10,8 @@ import (
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
+const libraryVariable = "GPUSPIN_NCCL_LIBRARY"
+
 func loadMock(t *testing.T, backend string, version int) (*Library, error) {
 	t.Setenv(libraryVariable, programs.Library(t, "mock.so", fmt.Sprint("-DVERSION=", version), "-Wl,-Bsymbolic", "internal/system/nccl/testdata/mock.c"))
 	return Load(backend, "")

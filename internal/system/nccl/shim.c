@@ -1,8 +1,9 @@
 #include "shim.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "../loader/bind.h"
 
 #define FUNCTIONS(X)                                                       \
   X(GetUniqueId, gs_nccl_id *)                                             \
@@ -37,32 +38,18 @@ const char *gs_nccl_in_progress(void) { return __atomic_load_n(&in_progress, __A
 
 enum { SUM = 0, ROOT = 0, IN_PROGRESS = 7 };
 
-gs_nccl *gs_nccl_load(const char *path, int *version, char *text) {
-  *version = -1;
-  // rocprofv3 finds the libraries that it traces in the global scope.
-  void *handle = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
-  if (!handle) {
-    snprintf(text, GS_NCCL_TEXT, "%s", dlerror());
-    return NULL;
-  }
-  int (*get_version)(int *) = dlsym(handle, "ncclGetVersion");
-  if (!get_version || get_version(version) != 0) *version = 0;
+gs_nccl *gs_nccl_new(void) { return calloc(1, sizeof(gs_nccl)); }
 
-  gs_nccl *library = calloc(1, sizeof *library);
-  if (!library) {
-    snprintf(text, GS_NCCL_TEXT, "out of memory");
-    return NULL;
-  }
-  const char *missing = NULL;
-#define RESOLVE(name, ...) \
-  if (!(library->name = dlsym(handle, "nccl" #name))) missing = "nccl" #name;
-  FUNCTIONS(RESOLVE)
-  RESOLVE(GetErrorString, )
-  library->GetLastError = dlsym(handle, "ncclGetLastError");
-  if (!missing) return library;
-  snprintf(text, GS_NCCL_TEXT, "%s has no %s", path, missing);
-  free(library);
-  return NULL;
+const char *gs_nccl_bind(gs_nccl *library, void *handle, int *version) {
+  gs_binder from = {.library = handle};
+  int (*get_version)(int *);
+  GS_OPTIONAL(from, get_version, "ncclGetVersion");
+  if (!get_version || get_version(version) != 0) *version = 0;
+#define BIND(name, ...) GS_REQUIRED(from, library->name, "nccl" #name);
+  FUNCTIONS(BIND)
+  BIND(GetErrorString, )
+  GS_OPTIONAL(from, library->GetLastError, "ncclGetLastError");
+  return from.missing;
 }
 
 void gs_nccl_explain(const gs_nccl *library, int code, char *text) {

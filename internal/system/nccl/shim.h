@@ -30,9 +30,10 @@ typedef struct {
 
 enum { GS_NCCL_TEXT = 1024 };
 
-// Returns NULL with the reason in text. The version is set whenever the library
-// has one to give, and is otherwise 0; it stays -1 if the file did not open.
-gs_nccl *gs_nccl_load(const char *path, int *version, char *text);
+// Returns NULL when out of memory.
+gs_nccl *gs_nccl_new(void);
+// Returns NULL, or the name of a missing symbol. The version is 0 if the library gives none.
+const char *gs_nccl_bind(gs_nccl *library, void *handle, int *version);
 // The call that the one working thread is in, or NULL.
 const char *gs_nccl_in_progress(void);
 void gs_nccl_explain(const gs_nccl *library, int code, char *text);

@@ -29,9 +29,9 @@ func catchCrashes(name string) {
 	debug.SetTraceback("crash")
 }
 
-// heedMemoryLimit has Go collect sooner near a limit. It would otherwise let
+// applyMemoryLimit has Go collect sooner near a limit. It would otherwise let
 // the heap grow to twice what is in use, whatever the process may have.
-func heedMemoryLimit() {
+func applyMemoryLimit() {
 	// The floor keeps a crowded cgroup from making the collector run without rest.
 	const least = 256 << 20
 	var data unix.Rlimit

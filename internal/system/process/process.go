@@ -33,7 +33,8 @@ import (
 // exitGrace is how long exit handlers get once the driver is suspect.
 const exitGrace = 3 * time.Second
 
-const echoWithin = 10 * time.Millisecond
+// duplicateSignalWithin is how soon a repeated signal still counts as the same request.
+const duplicateSignalWithin = 10 * time.Millisecond
 
 var suspect atomic.Bool
 
@@ -55,7 +56,7 @@ func RepairSignalHandlers() { C.gs_process_repair_handlers() }
 func Main(name string, run func(context.Context) error, last ...func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	catchCrashes(name)
-	heedMemoryLimit()
+	applyMemoryLimit()
 	watchSignals(cancel)
 	err := Catch(func() error { return run(ctx) })
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
@@ -105,7 +106,7 @@ func watchSignals(cancel context.CancelCauseFunc) {
 		at := time.Now()
 		for next := range signals {
 			// timeout(1) signals the process and then its group, which is one request.
-			if second, _ := next.(syscall.Signal); second != first || time.Since(at) > echoWithin {
+			if second, _ := next.(syscall.Signal); second != first || time.Since(at) > duplicateSignalWithin {
 				unix.Exit(int(exit.Signal(second)))
 			}
 		}

@@ -1,8 +1,9 @@
 #include "amdsmi.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "../loader/bind.h"
 
 enum { INIT_AMD_GPUS = 2 };
 
@@ -29,17 +30,19 @@ typedef union {
 } reply;
 
 int gs_amdsmi_init(gs_amdsmi *api, void *library) {
-  api->status_string = dlsym(library, "amdsmi_status_code_to_string");
-  api->find = dlsym(library, "amdsmi_get_processor_handle_from_bdf");
-  api->driver = dlsym(library, "amdsmi_get_gpu_driver_info");
-  api->clock = dlsym(library, "amdsmi_get_clock_info");
-  api->links = dlsym(library, "amdsmi_get_link_metrics");
+  gs_binder from = {.library = library};
+  GS_OPTIONAL(from, api->status_string, "amdsmi_status_code_to_string");
+  GS_OPTIONAL(from, api->find, "amdsmi_get_processor_handle_from_bdf");
+  GS_OPTIONAL(from, api->driver, "amdsmi_get_gpu_driver_info");
+  GS_OPTIONAL(from, api->clock, "amdsmi_get_clock_info");
+  GS_OPTIONAL(from, api->links, "amdsmi_get_link_metrics");
   // Releases without link metrics lay these two out differently.
   if (api->links) {
-    api->metrics = dlsym(library, "amdsmi_get_gpu_metrics_info");
-    api->pcie = dlsym(library, "amdsmi_get_pcie_info");
+    GS_OPTIONAL(from, api->metrics, "amdsmi_get_gpu_metrics_info");
+    GS_OPTIONAL(from, api->pcie, "amdsmi_get_pcie_info");
   }
-  int (*init)(uint64_t flags) = dlsym(library, "amdsmi_init");
+  int (*init)(uint64_t flags);
+  GS_OPTIONAL(from, init, "amdsmi_init");
   return init ? init(INIT_AMD_GPUS) : GS_SMI_MISSING;
 }
 

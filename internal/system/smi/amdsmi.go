@@ -11,6 +11,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -34,18 +35,14 @@ func amdError(api *C.gs_amdsmi, call string, status C.int) error {
 	return fmt.Errorf("%s: %s (%d)", call, C.GoString(C.gs_amdsmi_error(api, status)), status)
 }
 
-func loadAMDSMI(names ...string) (library, error) {
-	handle, path, err := openFirst(names)
-	if err != nil {
-		return library{}, fmt.Errorf("%w: install ROCm's amd-smi-lib, or set ROCM_PATH", err)
-	}
+func startAMDSMI(found *loader.Library) (library, error) {
 	api := new(C.gs_amdsmi)
-	status := C.gs_amdsmi_init(api, handle)
+	status := C.gs_amdsmi_init(api, found.Handle)
 	process.RepairSignalHandlers()
 	if err := amdError(api, "amdsmi_init", status); err != nil {
 		return library{}, fmt.Errorf("%w: see whether amd-smi works", err)
 	}
-	return library{path, func(at address) (managed, error) {
+	return library{found.Path, func(at address) (managed, error) {
 		amdCalls.Lock()
 		defer amdCalls.Unlock()
 		var device C.gs_amdsmi_device

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "load.h"
+#include "call.h"
 
 #define GS_AMDSMI_MAX_LINKS 64
 

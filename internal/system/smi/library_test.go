@@ -7,16 +7,18 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gpuspin/gpuspin/internal/system/backend"
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
 func mockNVML(t *testing.T, defines ...string) (library, error) {
-	return loadNVML("libabsent.so", programs.Library(t, "libnvidia-ml.so.1", append(defines, "internal/system/smi/testdata/nvml.c")...))
+	return open(backend.CUDA, loader.Search{Path: programs.Library(t, "libnvidia-ml.so.1", append(defines, "internal/system/smi/testdata/nvml.c")...)})
 }
 
 func mockAMDSMI(t *testing.T, defines ...string) (library, error) {
-	return loadAMDSMI(programs.Library(t, "libamd_smi.so", append(defines, "internal/system/smi/testdata/amdsmi.c")...))
+	return open(backend.HIP, loader.Search{Path: programs.Library(t, "libamd_smi.so", append(defines, "internal/system/smi/testdata/amdsmi.c")...)})
 }
 
 // A reading is all that the package says of a device, with traffic over two
@@ -105,7 +107,8 @@ func TestLibraries(t *testing.T) {
 				t.Fatal(err)
 			}
 			device := &Device{backend: test.backend, address: 0x100, sysfs: fakeSysfs(t, amdTopology)}
-			if device.gpu, err = lib.find(device.address); err != nil {
+			device.gpu, err = lib.find(device.address)
+			if err != nil {
 				t.Fatal(err)
 			}
 			if diff := cmp.Diff(test.want, readAll(device)); diff != "" {
@@ -120,8 +123,8 @@ func TestLibraries(t *testing.T) {
 
 func TestLoadFailuresGiveTheCure(t *testing.T) {
 	_, broken := mockNVML(t, "-DBROKEN")
-	_, noNVML := loadNVML("libabsent.so")
-	_, noAMDSMI := loadAMDSMI("libabsent.so")
+	_, noNVML := open(backend.CUDA, loader.Search{Files: []string{"libabsent.so"}})
+	_, noAMDSMI := open(backend.HIP, loader.Search{Files: []string{"libabsent.so"}})
 	for want, err := range map[string]error{
 		"nvmlInit: Driver Not Loaded (9): see whether nvidia-smi": broken, "libabsent.so: cannot open": noNVML, "amd-smi-lib": noAMDSMI,
 	} {

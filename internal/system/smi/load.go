@@ -3,32 +3,66 @@ package smi
 /*
 #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
 #cgo LDFLAGS: -ldl
-#include <stdlib.h>
-#include "load.h"
 */
 import "C"
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
+	"os"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuspin/gpuspin/internal/system/backend"
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 )
 
-// openFirst loads the first of the names that it can. The error is the first name's.
-func openFirst(names []string) (handle unsafe.Pointer, path string, err error) {
-	for _, name := range names {
-		var text [unix.PathMax]C.char
-		cName := C.CString(name)
-		handle = C.gs_smi_open(cName, &text[0], unix.PathMax)
-		C.free(unsafe.Pointer(cName))
-		if handle != nil {
-			return handle, goText(text[:]), nil
-		}
-		err = cmp.Or(err, errors.New(goText(text[:])))
+// A binding is how one backend's management library is found and started.
+type binding struct {
+	folders func() []string
+	start   func(*loader.Library) (library, error)
+}
+
+var bindings = map[*backend.Backend]binding{
+	backend.CUDA: {folders: func() []string { return nil }, start: startNVML},
+	backend.HIP: {
+		folders: func() []string { return loader.Under(cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm")) },
+		start:   startAMDSMI,
+	},
+}
+
+// libraries loads each backend's library once.
+var libraries = func() map[*backend.Backend]func() (library, error) {
+	once := map[*backend.Backend]func() (library, error){}
+	for row, b := range bindings {
+		once[row] = sync.OnceValues(func() (library, error) {
+			// The symbols stay private, because AMD SMI shares names with the ROCm SMI that RCCL loads.
+			search := loader.For(row.Management)
+			if row.Management.WithRuntime {
+				search.Sibling = row.Runtime.Files
+			}
+			search.After = b.folders()
+			return open(row, search)
+		})
 	}
-	return nil, "", err
+	return once
+}()
+
+func open(row *backend.Backend, search loader.Search) (library, error) {
+	found, err := search.Open()
+	if err != nil {
+		return library{}, fmt.Errorf("%w: %s", err, row.Management.Cure)
+	}
+	return bindings[row].start(found)
+}
+
+func load(backendName string) (library, error) {
+	if once, ok := libraries[backend.Named(backendName)]; ok {
+		return once()
+	}
+	return library{}, fmt.Errorf("the %s backend has no management library", backendName)
 }
 
 // goText does not trust a library to have ended its string.

@@ -75,7 +75,8 @@ func (m *Meter) Sample() {
 	// The library may have read the hardware at any moment within either call.
 	gap := m.now().Sub(m.lastAsked)
 	for t, c := range map[*total]counter{&m.transmitted: reading.transmitted, &m.received: reading.received} {
-		if t.err = cmp.Or(t.err, err, c.err); t.err != nil {
+		t.err = cmp.Or(t.err, err, c.err)
+		if t.err != nil {
 			continue
 		}
 		t.wide = t.wide || !c.narrow || c.bytes >= 1<<32

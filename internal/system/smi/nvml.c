@@ -1,23 +1,25 @@
 #include "nvml.h"
 
-#include <dlfcn.h>
+#include "../loader/bind.h"
 
 int gs_nvml_init(gs_nvml *api, void *library) {
-  api->error_string = dlsym(library, "nvmlErrorString");
-  api->driver_version = dlsym(library, "nvmlSystemGetDriverVersion");
-  api->find = dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2");
-  api->clock = dlsym(library, "nvmlDeviceGetClockInfo");
-  api->clock_events = dlsym(library, "nvmlDeviceGetCurrentClocksEventReasons");
-  if (!api->clock_events) api->clock_events = dlsym(library, "nvmlDeviceGetCurrentClocksThrottleReasons");
-  api->pcie[GS_NVML_GENERATION] = dlsym(library, "nvmlDeviceGetCurrPcieLinkGeneration");
-  api->pcie[GS_NVML_WIDTH] = dlsym(library, "nvmlDeviceGetCurrPcieLinkWidth");
-  api->pcie[GS_NVML_MAX_GENERATION] = dlsym(library, "nvmlDeviceGetMaxPcieLinkGeneration");
-  api->pcie[GS_NVML_MAX_WIDTH] = dlsym(library, "nvmlDeviceGetMaxPcieLinkWidth");
-  api->link_state = dlsym(library, "nvmlDeviceGetNvLinkState");
-  api->link_remote = dlsym(library, "nvmlDeviceGetNvLinkRemotePciInfo_v2");
-  api->link_remote_type = dlsym(library, "nvmlDeviceGetNvLinkRemoteDeviceType");
-  api->fields = dlsym(library, "nvmlDeviceGetFieldValues");
-  int (*init)(void) = dlsym(library, "nvmlInit_v2");
+  gs_binder from = {.library = library};
+  GS_OPTIONAL(from, api->error_string, "nvmlErrorString");
+  GS_OPTIONAL(from, api->driver_version, "nvmlSystemGetDriverVersion");
+  GS_OPTIONAL(from, api->find, "nvmlDeviceGetHandleByPciBusId_v2");
+  GS_OPTIONAL(from, api->clock, "nvmlDeviceGetClockInfo");
+  GS_OPTIONAL(from, api->clock_events, "nvmlDeviceGetCurrentClocksEventReasons");
+  if (!api->clock_events) GS_OPTIONAL(from, api->clock_events, "nvmlDeviceGetCurrentClocksThrottleReasons");
+  GS_OPTIONAL(from, api->pcie[GS_NVML_GENERATION], "nvmlDeviceGetCurrPcieLinkGeneration");
+  GS_OPTIONAL(from, api->pcie[GS_NVML_WIDTH], "nvmlDeviceGetCurrPcieLinkWidth");
+  GS_OPTIONAL(from, api->pcie[GS_NVML_MAX_GENERATION], "nvmlDeviceGetMaxPcieLinkGeneration");
+  GS_OPTIONAL(from, api->pcie[GS_NVML_MAX_WIDTH], "nvmlDeviceGetMaxPcieLinkWidth");
+  GS_OPTIONAL(from, api->link_state, "nvmlDeviceGetNvLinkState");
+  GS_OPTIONAL(from, api->link_remote, "nvmlDeviceGetNvLinkRemotePciInfo_v2");
+  GS_OPTIONAL(from, api->link_remote_type, "nvmlDeviceGetNvLinkRemoteDeviceType");
+  GS_OPTIONAL(from, api->fields, "nvmlDeviceGetFieldValues");
+  int (*init)(void);
+  GS_OPTIONAL(from, init, "nvmlInit_v2");
   return init ? init() : GS_SMI_MISSING;
 }
 

@@ -12,6 +12,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -55,18 +56,14 @@ func nvmlError(api *C.gs_nvml, call string, status C.int) error {
 	return fmt.Errorf("%s: %s (%d)", call, C.GoString(C.gs_nvml_error(api, status)), status)
 }
 
-func loadNVML(names ...string) (library, error) {
-	handle, path, err := openFirst(names)
-	if err != nil {
-		return library{}, fmt.Errorf("%w: NVML comes with NVIDIA's driver, and a container needs the utility capability", err)
-	}
+func startNVML(found *loader.Library) (library, error) {
 	api := new(C.gs_nvml)
-	status := C.gs_nvml_init(api, handle)
+	status := C.gs_nvml_init(api, found.Handle)
 	process.RepairSignalHandlers()
 	if err := nvmlError(api, "nvmlInit", status); err != nil {
 		return library{}, fmt.Errorf("%w: see whether nvidia-smi works", err)
 	}
-	return library{path, func(at address) (managed, error) {
+	return library{found.Path, func(at address) (managed, error) {
 		busID := C.CString(at.String())
 		defer C.free(unsafe.Pointer(busID))
 		var device C.gs_nvml_device

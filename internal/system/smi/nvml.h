@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "load.h"
+#include "call.h"
 
 enum { GS_NVML_INVALID_ARGUMENT = 2, GS_NVML_NOT_SUPPORTED = 3 };
 

@@ -84,7 +84,8 @@ func pathOver(device results.Device, chosen func(results.Link) bool) Path {
 			continue
 		}
 		path.Link = &link.Kind
-		if complete = complete && link.GigabytesPerSecond != nil; complete {
+		complete = complete && link.GigabytesPerSecond != nil
+		if complete {
 			sum += *link.GigabytesPerSecond
 		}
 	}

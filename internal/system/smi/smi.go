@@ -8,11 +8,8 @@ package smi
 
 import (
 	"cmp"
-	"fmt"
-	"os"
-	"path/filepath"
-	"sync"
 
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -46,25 +43,10 @@ type managed interface {
 	counters(kind string, links []results.Link) (counters, error)
 }
 
-var libraries = map[string]func() (library, error){
-	"cuda": sync.OnceValues(func() (library, error) { return loadNVML("libnvidia-ml.so.1") }),
-	"hip": sync.OnceValues(func() (library, error) {
-		installed := filepath.Join(cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm"), "lib", "libamd_smi.so")
-		return loadAMDSMI("libamd_smi.so", installed, "libamd_smi.so.27", "libamd_smi.so.26", "libamd_smi.so.25", "libamd_smi.so.24")
-	}),
-}
-
-func load(backend string) (library, error) {
-	if open, ok := libraries[backend]; ok {
-		return open()
-	}
-	return library{}, fmt.Errorf("the %s backend has no management library", backend)
-}
-
 // Library returns the path of a backend's management library, or an error that
 // gives the cure.
-func Library(backend string) (string, error) {
-	lib, err := load(backend)
+func Library(backendName string) (string, error) {
+	lib, err := load(backendName)
 	return lib.path, err
 }
 
@@ -89,7 +71,8 @@ func Open(device results.Device) *Device {
 	}
 	d := &Device{backend: device.Backend, address: at, sysfs: "/sys"}
 	var lib library
-	if lib, d.err = load(device.Backend); d.err == nil {
+	lib, d.err = load(device.Backend)
+	if d.err == nil {
 		d.gpu, d.err = lib.find(at)
 	}
 	return d
@@ -101,14 +84,11 @@ func (d *Device) Hardware() results.Hardware {
 	if d.gpu != nil {
 		hardware.DriverVersion, hardware.Links = d.gpu.driverVersion(), d.gpu.links()
 	}
-	module := "nvidia"
-	if d.backend == "hip" {
-		module = "amdgpu"
-		if hardware.Links == nil {
-			hardware.Links = d.sysfs.xgmiLinks(d.address)
-		}
+	row := backend.Named(d.backend)
+	if row.LinksInKFD && hardware.Links == nil {
+		hardware.Links = d.sysfs.xgmiLinks(d.address)
 	}
-	hardware.DriverVersion = cmp.Or(hardware.DriverVersion, d.sysfs.moduleVersion(module))
+	hardware.DriverVersion = cmp.Or(hardware.DriverVersion, d.sysfs.moduleVersion(row.Driver.Module))
 	return hardware
 }
 

@@ -45,8 +45,11 @@ func (m *Machine) Share(rank int, gpuNodes []int) Share {
 	var cores []core
 	if slices.Max(gpuNodes) == NoNode {
 		cores = m.bySocket(rank, len(gpuNodes))
-	} else if cores = m.byNode(rank, gpuNodes); cores != nil && gpuNodes[rank] != NoNode && cores[0].node != gpuNodes[rank] {
-		warn("the GPU is on NUMA node %d, which has no core that this process may use, so it gets cores of node %d", gpuNodes[rank], cores[0].node)
+	} else {
+		cores = m.byNode(rank, gpuNodes)
+		if cores != nil && gpuNodes[rank] != NoNode && cores[0].node != gpuNodes[rank] {
+			warn("the GPU is on NUMA node %d, which has no core that this process may use, so it gets cores of node %d", gpuNodes[rank], cores[0].node)
+		}
 	}
 	switch ranks := len(gpuNodes); {
 	case cores != nil:
@@ -64,7 +67,8 @@ func (m *Machine) Share(rank int, gpuNodes []int) Share {
 	}
 	share.Cores, share.CPUs, share.Memory = listOf(share.Cores), listOf(share.CPUs), listOf(share.Memory)
 	home := share.Memory[0]
-	if share.Memory = share.Memory.within(m.memory); len(share.Memory) == 0 && len(m.memory) > 0 {
+	share.Memory = share.Memory.within(m.memory)
+	if len(share.Memory) == 0 && len(m.memory) > 0 {
 		share.Memory = List{m.nearest(home, m.memory)}
 		warn("NUMA node %d has no memory that this process may use, so it gets that of node %d", home, share.Memory[0])
 	}

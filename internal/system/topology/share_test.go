@@ -85,7 +85,8 @@ func TestShares(t *testing.T) {
 	nps4 := layout{sockets: 2, nodesPerSocket: 4, coresPerNode: 16, threads: 2, gpuNodes: []int{3, 3, 1, 1, 7, 7, 5, 5}}
 	interleaved := layout{sockets: 2, nodesPerSocket: 1, coresPerNode: 4, threads: 2, interleaved: true, gpuNodes: []int{0, 0, 1, 1}}
 	with := func(l layout, cpus, mems string, gpuNodes ...int) layout {
-		if l.cpus, l.mems = cpus, mems; gpuNodes != nil {
+		l.cpus, l.mems = cpus, mems
+		if gpuNodes != nil {
 			l.gpuNodes = gpuNodes
 		}
 		return l

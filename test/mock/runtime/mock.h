@@ -27,12 +27,14 @@ void mock_count_live(kind of, int change);
 
 // handles.c: objects, which are never freed, so that a late use is seen.
 
-typedef enum { SPIN, BARE, COPY, ADD, DMA } action;
+// An action is a kernel of the table, or a copy by the runtime.
+typedef int action;
+enum { SPIN = GS_KERNEL_spin, COPY = GS_KERNEL_copy, DMA = GS_KERNEL_COUNT };
 
 // One kernel or copy. Each parameter is widened to 64 bits.
 typedef struct {
   action action;
-  uint64_t values[7];
+  uint64_t values[GS_MAX_PARAMS];
 } work;
 
 typedef struct object {

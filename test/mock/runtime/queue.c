@@ -6,23 +6,31 @@
 #include <string.h>
 #include <unistd.h>
 
+// Each read_<name> widens a launch's parameters.
+#define P(field) memcpy(values++, *params++, sizeof args.field);
+#define X(name, symbol, parameters)                          \
+  static void read_##name(uint64_t *values, void **params) { \
+    gs_##name##_args args;                                   \
+    parameters                                               \
+  }
+GS_KERNELS(X)
+#undef X
+#undef P
+
 typedef struct {
   const char *symbol;
-  unsigned char parameter_bytes[8];
+  void (*read)(uint64_t *values, void **params);
 } kernel;
 
-static kernel kernels[] = {
-    [SPIN] = {GS_SPIN_SYMBOL, {8, 8, 4, 4, 4, 4}},
-    [BARE] = {GS_BARE_SYMBOL, {4}},
-    [COPY] = {GS_COPY_SYMBOL, {8, 8, 8, 4, 4}},
-    [ADD] = {GS_ADD_SYMBOL, {8, 8, 8, 8, 4, 4, 4}},
-};
+#define X(name, symbol, parameters) {symbol, read_##name},
+static kernel kernels[] = {GS_KERNELS(X)};
+#undef X
 
 // Positions among the spin kernel's parameters.
 enum { RING = 0, COUNTER = 2, RING_SHIFT = 4 };
 
 int mock_function(void **function, const char *name) {
-  for (action a = SPIN; a < DMA; a++) {
+  for (action a = 0; a < DMA; a++) {
     if (strcmp(name, kernels[a].symbol) != 0) continue;
     *function = &kernels[a];
     return 0;
@@ -34,8 +42,8 @@ int mock_function(void **function, const char *name) {
 static gs_u32 slots[GS_MAX_STREAMS];
 
 static int execute(object *stream, work w) {
-  void *function, *params[7];
-  for (int i = 0; i < 7; i++) params[i] = &w.values[i];
+  void *function, *params[GS_MAX_PARAMS];
+  for (int i = 0; i < GS_MAX_PARAMS; i++) params[i] = &w.values[i];
   if (w.action == SPIN) slots[w.values[COUNTER]]++;
   gs_cpu_module_function(&function, NULL, kernels[w.action == DMA ? COPY : w.action].symbol);
   return gs_cpu_launch(function, 1, 1, 1, 1, 1, 1, 0, stream->cpu, params, NULL);
@@ -100,7 +108,7 @@ int mock_launch(void *function, void *stream, void **params) {
   const kernel *k = function;
   if (!k) return mock_misuse("launching a null function");
   work w = {.action = (action)(k - kernels)};
-  for (int i = 0; k->parameter_bytes[i]; i++) memcpy(&w.values[i], params[i], k->parameter_bytes[i]);
+  k->read(w.values, params);
   // The devices divide the CPU device's one set of counters.
   if (w.action == SPIN) w.values[COUNTER] += (uint64_t)(mock_device * (GS_MAX_STREAMS / mock_devices()));
   return enqueue(stream, w);
