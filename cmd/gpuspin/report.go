@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/internal/gate/expect"
@@ -96,7 +97,7 @@ func savedWorkload(model *kong.Application, result *results.Result) results.Work
 func renderReport(term *console, w io.Writer, format string, subjects ...report.Subject) error {
 	err := report.Render(w, format, subjects...)
 	if errors.Is(err, results.ErrCutShort) {
-		term.notice("warning: " + err.Error())
+		term.notice("warning: " + setting.ForCommandLine(err))
 		return nil
 	}
 	return err

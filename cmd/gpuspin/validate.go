@@ -153,13 +153,16 @@ func (c *validateCmd) options(term *console) (validate.Options, error) {
 	if err != nil {
 		return options, err
 	}
-	if options.Checks, err = c.checkFlags.options(); err != nil {
+	options.Checks, err = c.checkFlags.options()
+	if err != nil {
 		return options, err
 	}
-	if options.Self, err = os.Executable(); err != nil {
+	options.Self, err = os.Executable()
+	if err != nil {
 		return options, err
 	}
-	if options.Profiler, err = c.profiler(options.Self); err != nil {
+	options.Profiler, err = c.profiler(options.Self)
+	if err != nil {
 		return options, err
 	}
 	// A vendor's profiler is not to blame for a machine without that vendor's GPU.

@@ -10,11 +10,13 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/workload"
 )
@@ -80,23 +82,24 @@ func parse(args []string) (workload.BareConfig, error) {
 	for i, arg := range args {
 		n := &numbers[i]
 		var err error
-		if n.value, err = quantity.ParseCount(arg); err != nil {
+		n.value, err = quantity.ParseCount(arg)
+		if err != nil {
 			return workload.BareConfig{}, fmt.Errorf("%s: %w", n.name, err)
 		}
 		if n.value > n.most {
 			return workload.BareConfig{}, fmt.Errorf("%s: %d is past the limit of %d", n.name, n.value, n.most)
 		}
 	}
-	// A test that passed without a GPU would be worse than one that failed.
-	backend := cmp.Or(os.Getenv("GPUSPIN_BACKEND"), "auto")
-	if backend == "auto" {
-		backend = "gpu"
+	choice := cmp.Or(os.Getenv("GPUSPIN_BACKEND"), backend.Auto)
+	if !slices.Contains(backend.Choices(), choice) {
+		return workload.BareConfig{}, fmt.Errorf("GPUSPIN_BACKEND: %q is not one of %s", choice, strings.Join(backend.Choices(), ", "))
 	}
-	if !slices.Contains([]string{"gpu", "hip", "cuda", "cpu"}, backend) {
-		return workload.BareConfig{}, fmt.Errorf("GPUSPIN_BACKEND: %q is not one of auto, gpu, hip, cuda, cpu", backend)
+	// A test that passed without a GPU would be worse than one that failed.
+	if choice == backend.Auto {
+		choice = backend.AnyGPU
 	}
 	return workload.BareConfig{
-		Backend: backend, Iterations: numbers[0].value, Threads: int(numbers[1].value),
+		Backend: choice, Iterations: numbers[0].value, Threads: int(numbers[1].value),
 		SpinCycles: uint32(numbers[2].value), SyncEvery: numbers[3].value,
 	}, nil
 }

@@ -13,16 +13,27 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 )
 
-// These are the values of flags that a sweep can vary. Each is nil unless given.
-type (
-	Counts    []uint64
-	Numbers   []float64
-	Durations []time.Duration
-	Words     []string
-	Switches  []bool
-	Sizes     []uint64
-	Spins     []Spin
-)
+// Counts are the whole numbers of a flag that a sweep can vary. Like the other
+// lists, it is nil unless the flag was given.
+type Counts []uint64
+
+// Numbers may have fractions.
+type Numbers []float64
+
+// Durations are times with a unit.
+type Durations []time.Duration
+
+// Words are separated by commas.
+type Words []string
+
+// Switches are on or off.
+type Switches []bool
+
+// Sizes are numbers of bytes.
+type Sizes []uint64
+
+// Spins are lengths of a kernel.
+type Spins []Spin
 
 // A Spin is in cycles or, if it was given with a unit, on the wall clock.
 type Spin struct {

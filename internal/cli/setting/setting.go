@@ -70,7 +70,7 @@ func Reword(err error, name func(Field) string) string {
 }
 
 func causes(err error) []error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // as in Reword
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		return joined.Unwrap()
 	}
 	if cause := errors.Unwrap(err); cause != nil {

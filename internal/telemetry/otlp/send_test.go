@@ -347,7 +347,7 @@ func TestAWrongSchemeOrProtocolNamesItsCure(t *testing.T) {
 	notHTTP := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			fmt.Fprint(conn, "\x00\x00\x06\x04\n")
-			t.Cleanup(func() { conn.Close() })
+			t.Cleanup(func() { _ = conn.Close() })
 		}
 	}))
 	t.Cleanup(notHTTP.Close)
