@@ -21,7 +21,8 @@ var errFootprint = fmt.Errorf("its contents are past the limit of %d MiB of memo
 // other fault in it is the decoder's to report.
 func checkFootprint(data []byte) error {
 	f := footprint{tokens: newTokens(data), fields: map[reflect.Type]map[string]reflect.Type{}}
-	if f.value(reflect.TypeFor[Result]()); f.bytes > maxFootprintBytes {
+	f.value(reflect.TypeFor[Result]())
+	if f.bytes > maxFootprintBytes {
 		return errFootprint
 	}
 	return nil
@@ -57,10 +58,12 @@ func (f *footprint) value(t reflect.Type) {
 		f.each('}', func() { f.value(f.nextField(t)) })
 	default:
 		var text []byte
-		if text, f.err = f.tokens.ReadValue(); t.Kind() != reflect.String && t.Kind() != reflect.Interface {
+		text, f.err = f.tokens.ReadValue()
+		if t.Kind() != reflect.String && t.Kind() != reflect.Interface {
 			return
 		}
-		if f.bytes += len(text); !utf8.Valid(text) {
+		f.bytes += len(text)
+		if !utf8.Valid(text) {
 			f.bytes += 2 * len(text) // A bad byte becomes three.
 		}
 	}

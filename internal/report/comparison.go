@@ -10,6 +10,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/gate/compare"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/internal/report/junit"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 )
 
 // Comparison is the subject for a comparison.
@@ -69,7 +70,7 @@ func (c comparisonSubject) metricNames() []string {
 
 func (c comparisonSubject) where() string {
 	place := func(side compare.Side) string {
-		if side.Backend == "cpu" {
+		if backend.Named(side.Backend).IsCPU() {
 			return cpuDevice
 		}
 		return side.Backend + " (" + side.GPU + ")"

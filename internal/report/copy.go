@@ -76,7 +76,8 @@ func peerMatrices(points []metric.Point) []section {
 	for _, point := range points {
 		config := copyConfig(point.Config)
 		pair := config.Pair
-		if config.Pair = (results.Pair{}); pair == config.Pair {
+		config.Pair = (results.Pair{})
+		if pair == config.Pair {
 			continue
 		}
 		if cells[config] == nil {

@@ -103,7 +103,8 @@ func TestBenchLeavesOutFailedRuns(t *testing.T) {
 			t.Error(record)
 		case *benchfmt.Result:
 			rate, _ := record.Value("dispatches/s")
-			if rates = append(rates, rate); record.GetConfig("backend") != "cuda" || !strings.Contains(record.Name.String(), "/threads=") {
+			rates = append(rates, rate)
+			if record.GetConfig("backend") != "cuda" || !strings.Contains(record.Name.String(), "/threads=") {
 				t.Errorf("got %+v", record)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -63,7 +64,7 @@ func deviceFacts(devices []results.Device) []fact {
 				parts = append(parts, prefix+*value)
 			}
 		}
-		if d.Backend != "cpu" {
+		if !backend.Named(d.Backend).IsCPU() {
 			parts = append(parts, d.Architecture, quantity.Plural(d.Multiprocessors, "multiprocessor"), fmt.Sprintf("%.0f GiB", float64(d.MemoryBytes)/(1<<30)))
 		}
 		known("", d.PCIBusID)

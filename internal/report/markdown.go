@@ -112,7 +112,8 @@ func writeMarkdownTable(w io.Writer, t *table) {
 	for _, r := range t.rows[:min(len(t.rows), mostMarkdownRows)] {
 		fmt.Fprint(w, "|")
 		for _, cell := range r.cells {
-			if cell = strings.TrimSpace(escape(cell)); r.tone == bad && cell != "" {
+			cell = strings.TrimSpace(escape(cell))
+			if r.tone == bad && cell != "" {
 				cell = "**" + cell + "**"
 			}
 			fmt.Fprintf(w, " %s |", cell)

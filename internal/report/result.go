@@ -10,6 +10,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/internal/report/junit"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -86,14 +87,14 @@ func resultTitle(result *results.Result, points []metric.Point) string {
 
 const cpuDevice = "cpu (the CPU device: these are not GPU figures)"
 
-func placeOf(backend *string, models string) string {
+func placeOf(name *string, models string) string {
 	switch {
-	case backend == nil:
+	case name == nil:
 		return "with no device"
-	case *backend == "cpu":
+	case backend.Of(name).IsCPU():
 		return "on " + cpuDevice
 	}
-	return "on " + *backend + " (" + models + ")"
+	return "on " + *name + " (" + models + ")"
 }
 
 // deviceModels names the devices at work in the point that used the most.
@@ -118,7 +119,8 @@ func modelsOf(devices []results.Device) string {
 	var models []string
 	counts := map[string]int{}
 	for i := range devices {
-		if counts[devices[i].Name]++; counts[devices[i].Name] == 1 {
+		counts[devices[i].Name]++
+		if counts[devices[i].Name] == 1 {
 			models = append(models, devices[i].Name)
 		}
 	}

@@ -117,7 +117,8 @@ func TestTablesOfVerdicts(t *testing.T) {
 		"scenario count order markers burst FAIL ok - idle -": failedValidation(),
 	} {
 		text := rendered(t, "table", subject)
-		if checkFits(t, text); !strings.HasPrefix(text, "fail: ") || !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
+		checkFits(t, text)
+		if !strings.HasPrefix(text, "fail: ") || !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
 			t.Errorf("no %q in\n%s", want, text)
 		}
 	}

@@ -35,7 +35,7 @@ func (v validationSubject) document() *document {
 		if o.Overhead != nil {
 			slowdowns.addBar(o.Name, o.Overhead.Slowdown)
 		}
-		a := o.Telling()
+		a := o.Representative()
 		if a == nil {
 			continue
 		}
@@ -82,7 +82,7 @@ func scenarioRowOf(o *validate.Outcome) scenarioRow {
 	if o.Overhead != nil {
 		row.slowdown = times(o.Overhead.Slowdown)
 	}
-	switch a := o.Telling(); {
+	switch a := o.Representative(); {
 	case a == nil:
 		row.fault = "did not run"
 	case a.Trace == nil:
@@ -113,7 +113,7 @@ func (v validationSubject) matrix() section {
 	statuses := make([]map[string]verify.Status, len(v.Workloads))
 	for i, o := range v.Workloads {
 		statuses[i] = map[string]verify.Status{}
-		if a := o.Telling(); a != nil && a.Trace != nil {
+		if a := o.Representative(); a != nil && a.Trace != nil {
 			for _, check := range a.Trace.Checks {
 				names, statuses[i][check.Name] = append(names, check.Name), check.Status
 			}
@@ -184,7 +184,7 @@ func (v validationSubject) suites() []junit.Suite {
 		suites = append(suites, junit.Suite{Name: v.Profiler, Cases: []junit.Case{overall}})
 	}
 	for _, outcome := range v.Workloads {
-		a := outcome.Telling()
+		a := outcome.Representative()
 		if a == nil || v.Limit != nil {
 			continue
 		}

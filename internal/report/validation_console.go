@@ -80,7 +80,7 @@ func tabbed(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0,
 // The writers below go to a bufio.Writer, which keeps its first error.
 
 func writeOutcome(out io.Writer, o *validate.Outcome) {
-	a := o.Telling()
+	a := o.Representative()
 	if a == nil {
 		return
 	}
@@ -112,7 +112,7 @@ func writeFailure(out io.Writer, o *validate.Outcome, withChecks bool) {
 	if o.Failed == 0 {
 		return
 	}
-	a := o.Telling()
+	a := o.Representative()
 	line := func(label, text string) { fmt.Fprintf(out, "  %-12s %s\n", label, plain.Line(text)) }
 	fmt.Fprintf(out, "%s, attempt %d: %s\n", o.Name, a.Number, plain.Line(a.Detail))
 	if withChecks && a.Trace != nil {
@@ -167,7 +167,7 @@ func (v validationSubject) writeUnchecked(out io.Writer) {
 			continue
 		}
 		passes++
-		for _, check := range o.Telling().Trace.Checks {
+		for _, check := range o.Representative().Trace.Checks {
 			if check.Status != verify.NotCheckable {
 				continue
 			}

@@ -201,7 +201,8 @@ func TestAFullStandardErrorCostsOnlyTheNotices(t *testing.T) {
 	}
 	defer full.Close()
 	cmd := command(t, mock.Nodes(t), "run -o result.json "+small)
-	if cmd.Stderr = full; cmd.Run() != nil {
+	cmd.Stderr = full
+	if err := cmd.Run(); err != nil {
 		t.Fatal(cmd.ProcessState)
 	}
 	if warnings := (programs.Outcome{Dir: cmd.Dir}).Result(t, "result.json").Warnings; len(warnings) == 0 {

@@ -115,7 +115,8 @@ func (g generator) addFields(object *node, t reflect.Type, required bool) {
 			if slices.Contains(neverNull, key) {
 				property.Type = property.Type[:1]
 			}
-			if object.Properties[name] = property; required && options == "" {
+			object.Properties[name] = property
+			if required && options == "" {
 				object.Required = append(object.Required, name)
 			}
 		}

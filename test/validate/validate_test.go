@@ -260,7 +260,8 @@ func TestScenarioRunsAlone(t *testing.T) {
 	result := outcome.Result(t, "r.json")
 	pids := map[int]bool{result.Host.PID: true}
 	for rank, run := range result.Runs {
-		if pids[run.Host.PID] = true; run.Rank != rank || run.Totals.Executed != 2000 {
+		pids[run.Host.PID] = true
+		if run.Rank != rank || run.Totals.Executed != 2000 {
 			t.Errorf("run %d: rank %d executed %d", rank, run.Rank, run.Totals.Executed)
 		}
 	}

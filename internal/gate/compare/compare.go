@@ -27,7 +27,7 @@ func Compare(base, next Input, options Options) (*Comparison, error) {
 		return nil, err
 	}
 	describe := func(in Input, t traits) Side {
-		return Side{in.Path, len(in.Files), t.text(backend), t.text(gpuModel), t.text(cpuModel)}
+		return Side{in.Path, len(in.Files), t.text(backendName), t.text(gpuModel), t.text(cpuModel)}
 	}
 	c := &Comparison{
 		Version: Version, ThresholdPercent: options.ThresholdPercent, Alpha: alpha,

@@ -9,19 +9,20 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
 // The traits that make two machines incomparable.
 const (
-	backend  = "backend"
-	gpuModel = "GPU model"
-	cpuModel = "CPU model"
-	cpuQuota = "CPU quota"
+	backendName = "backend"
+	gpuModel    = "GPU model"
+	cpuModel    = "CPU model"
+	cpuQuota    = "CPU quota"
 )
 
 // allowances pair those traits with the word that lets them differ.
-var allowances = [][2]string{{backend, "backend"}, {gpuModel, "gpu"}, {cpuModel, "cpu"}, {cpuQuota, "quota"}}
+var allowances = [][2]string{{backendName, "backend"}, {gpuModel, "gpu"}, {cpuModel, "cpu"}, {cpuQuota, "quota"}}
 
 // traits holds the values that a side showed for each trait of its machines.
 type traits map[string]map[string]bool
@@ -51,7 +52,7 @@ func (t traits) text(trait string) string {
 func (in Input) traits() traits {
 	t := traits{}
 	for _, file := range in.Files {
-		noteKnown(t, backend, file.Backend)
+		noteKnown(t, backendName, file.Backend)
 		t.note("gpuspin", file.Gpuspin)
 		for i := range file.Runs {
 			t.noteRun(&file.Runs[i])
@@ -79,7 +80,7 @@ func (t traits) noteRun(run *results.Run) {
 	t.note("devices at work", fmt.Sprint(len(shares)))
 	for _, share := range shares {
 		device := share.Device
-		if device.Backend != "cpu" {
+		if !backend.Named(device.Backend).IsCPU() {
 			t.note(gpuModel, device.Name)
 		}
 		noteKnown(t, "driver", device.DriverVersion)

@@ -33,10 +33,11 @@ func (w world) side() func(random *rand.Rand, loss float64) Input {
 	}
 	return func(random *rand.Rand, loss float64) Input {
 		for _, result := range all {
-			luck := 1 + w.shift*random.NormFloat64()
+			processBias := 1 + w.shift*random.NormFloat64()
 			for i := range result.Runs {
 				rate := result.Runs[i].Totals.DispatchesPerSecond
-				if *rate = 1e5 * luck * (1 + 0.03*random.NormFloat64()); result.Runs[i].Point == 7 {
+				*rate = 1e5 * processBias * (1 + 0.03*random.NormFloat64())
+				if result.Runs[i].Point == 7 {
 					*rate *= 1 - loss
 				}
 			}

@@ -40,7 +40,8 @@ func (t Trial) Devices() []DeviceShare {
 				}
 				continue
 			}
-			if share.Label = fmt.Sprint("device ", share.Device.Index); len(t) > 1 {
+			share.Label = fmt.Sprint("device ", share.Device.Index)
+			if len(t) > 1 {
 				share.Label += fmt.Sprintf(" of rank %d on %s", run.Rank, run.Host.Name)
 			}
 			position[id], shares = len(shares), append(shares, share)

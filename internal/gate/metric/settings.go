@@ -45,7 +45,8 @@ func spell(config results.Config) []Setting {
 		if name, ok := strings.CutSuffix(s.Name, "_bytes"); ok {
 			s.Name, s.Text = name, quantity.Size(number)
 		} else if name, ok := strings.CutSuffix(s.Name, "_ns"); ok {
-			if s.Name = name; number != 0 {
+			s.Name = name
+			if number != 0 {
 				s.Text = strings.Replace(time.Duration(number).String(), "µ", "u", 1)
 			}
 		}

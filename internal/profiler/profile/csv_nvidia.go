@@ -128,7 +128,8 @@ func bindNcu(s *sheet) func() error {
 
 func (n *ncuReader) read() error {
 	r, id := &n.record, n.number(n.id).or(n.number(n.invocations))
-	if r.Name = n.text(n.name); !id.known {
+	r.Name = n.text(n.name)
+	if !id.known {
 		if r.Name != "" {
 			n.require(false, max(n.id, n.invocations))
 		}
@@ -177,7 +178,8 @@ func (n *ncuReader) wait(kernel ncuKernel) error {
 		return pastLimit(maxHeld, "kernels without a duration")
 	}
 	if n.id == absent {
-		if n.total += kernel.id; kernel.id < 0 || kernel.id > maxIndexed || n.total > maxIndexed {
+		n.total += kernel.id
+		if kernel.id < 0 || kernel.id > maxIndexed || n.total > maxIndexed {
 			return pastLimit(maxIndexed, "invocations")
 		}
 	}
@@ -193,7 +195,8 @@ func (n *ncuReader) flush() error {
 			if err != nil {
 				return err
 			}
-			if count = 0; fresh {
+			count = 0
+			if fresh {
 				count = 1
 			}
 		}

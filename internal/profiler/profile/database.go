@@ -168,17 +168,19 @@ func (db *database) rows(table, query string, targets []any, visit func() error)
 	}
 	defer rows.Close() //nolint:errcheck // Err reports the same
 	row := 1
-	for ; err == nil && rows.Next(); row++ {
-		if err = rows.Scan(targets...); err == nil {
+	for ; rows.Next(); row++ {
+		err := rows.Scan(targets...)
+		if err == nil {
 			err = visit()
 		}
+		if err != nil {
+			return fmt.Errorf("table %s, row %d: %w", table, row, err)
+		}
 	}
-	if err != nil {
-		row--
-	} else if err = rows.Err(); err == nil {
-		return nil
+	if err := rows.Err(); err != nil {
+		return fmt.Errorf("table %s, row %d: %w", table, row, err)
 	}
-	return fmt.Errorf("table %s, row %d: %w", table, row, err)
+	return nil
 }
 
 // texts reads a table of names by id. Of two columns, the first that is not empty counts.

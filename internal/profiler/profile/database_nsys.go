@@ -24,7 +24,8 @@ func readNsys(r *reader) error {
 	r.source.Copies = true
 	return r.file.withDatabase(r.ctx, func(db *database) (err error) {
 		n := &nsysReader{reader: r, db: db}
-		if n.strings, err = db.texts("StringIds", "value", "value"); err != nil {
+		n.strings, err = db.texts("StringIds", "value", "value")
+		if err != nil {
 			return err
 		}
 		for _, step := range []func() error{n.session, n.calls, n.kernels, n.copies, n.markers} {

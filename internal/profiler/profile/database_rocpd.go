@@ -56,23 +56,28 @@ func (p *rocpdReader) table(name string) string { return "rocpd_" + name + p.suf
 func (p *rocpdReader) names() (err error) {
 	// A merged database repeats its names for each process.
 	p.db.budget = NameBudget{}
-	if p.strings, err = p.db.texts(p.table("string"), "string", "string"); err != nil {
+	p.strings, err = p.db.texts(p.table("string"), "string", "string")
+	if err != nil {
 		return err
 	}
-	if p.symbols, err = p.db.texts(p.table("info_kernel_symbol"), "display_name", "kernel_name"); err != nil {
+	p.symbols, err = p.db.texts(p.table("info_kernel_symbol"), "display_name", "kernel_name")
+	if err != nil {
 		return err
 	}
-	if p.categories, err = p.db.texts(p.table("info_category"), "name", "name"); len(p.categories) == 0 {
+	p.categories, err = p.db.texts(p.table("info_category"), "name", "name")
+	if len(p.categories) == 0 {
 		p.categories = p.strings
 	}
 	return err
 }
 
 func (p *rocpdReader) places() (err error) {
-	if p.processes, err = p.systemIDs("info_process", "pid"); err != nil {
+	p.processes, err = p.systemIDs("info_process", "pid")
+	if err != nil {
 		return err
 	}
-	if p.threads, err = p.systemIDs("info_thread", "tid"); err != nil {
+	p.threads, err = p.systemIDs("info_thread", "tid")
+	if err != nil {
 		return err
 	}
 	var id number
@@ -131,7 +136,8 @@ func (p *rocpdReader) kernels() error {
 		[]any{&start, &end, &symbol, &dispatch, &grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2]},
 		func() error {
 			r = p.record(start, end)
-			if r.Name = p.symbols[symbol.value]; r.Name == "" {
+			r.Name = p.symbols[symbol.value]
+			if r.Name == "" {
 				r.Name = fmt.Sprintf("unnamed kernel %d", symbol.value)
 			}
 			r.set(HasDispatch, &r.Dispatch, dispatch)
@@ -181,7 +187,8 @@ func (p *rocpdReader) markers() error {
 			if extra.String != lastExtra {
 				lastExtra, message = extra.String, messageArgument([]byte(extra.String))
 			}
-			if r = p.record(start, end); !isMarker("MARKER_CORE", message) {
+			r = p.record(start, end)
+			if !isMarker("MARKER_CORE", message) {
 				return nil
 			}
 			r.Kind, r.Name = r.markerKind(), cmp.Or(message, function)

@@ -66,12 +66,14 @@ func (f *file) identify(ctx context.Context) error {
 	if text := bytes.TrimSpace(head); len(text) == 0 && len(head) < headBytes {
 		return errEmpty
 	} else if len(text) == 0 || text[0] == '{' || text[0] == '[' {
-		if notJSON = f.identifyJSON(ctx); notJSON == nil {
+		notJSON = f.identifyJSON(ctx)
+		if notJSON == nil {
 			return nil
 		}
 	}
 	// A program's output above a CSV header may look like JSON.
-	if err = f.identifyCSV(ctx); err != nil && notJSON != nil {
+	err = f.identifyCSV(ctx)
+	if err != nil && notJSON != nil {
 		return notJSON
 	}
 	return err
@@ -140,7 +142,8 @@ func (f *file) open(ctx context.Context) (*content, error) {
 	c := &content{ctx: ctx, file: file, from: buffered}
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 		c.packed = &countingReader{Reader: buffered}
-		if c.from, err = gzip.NewReader(c.packed); err != nil {
+		c.from, err = gzip.NewReader(c.packed)
+		if err != nil {
 			file.Close()
 			return nil, c.gzipError(err)
 		}

@@ -93,7 +93,8 @@ func (s dispatchSet) add(process, id int64) (bool, error) {
 	const mostWords = 4 * maxNames
 	key, bit := [2]int64{process, id >> 6}, uint64(1)<<(id&63)
 	word := s[key]
-	if s[key] = word | bit; len(s) > mostWords {
+	s[key] = word | bit
+	if len(s) > mostWords {
 		return false, pastLimit(mostWords, "scattered dispatch ids")
 	}
 	return word&bit == 0, nil

@@ -115,14 +115,16 @@ func (c *chromeReader) events(visit func(*chromeEvent) error) error {
 		switch stack := open[row]; {
 		case e.Phase == "B":
 
-			if held += overhead + len(e.Name) + len(e.Args); held > maxNameBytes {
+			held += overhead + len(e.Name) + len(e.Args)
+			if held > maxNameBytes {
 				return pastLimit(maxNameBytes>>20, "MiB of events that have begun and not ended")
 			}
 			open[row] = append(stack, *e)
 			return nil
 		case e.Phase == "E" && len(stack) > 0:
 			span := stack[len(stack)-1]
-			if open[row] = stack[:len(stack)-1]; len(stack) == 1 {
+			open[row] = stack[:len(stack)-1]
+			if len(stack) == 1 {
 				delete(open, row)
 			}
 			held -= overhead + len(span.Name) + len(span.Args)
@@ -187,7 +189,8 @@ func (c *chromeReader) read(e *chromeEvent) error {
 	case "":
 		return c.readRocprof(e)
 	case "user_annotation":
-		if r.Kind = Mark; e.Duration.ns.value != 0 {
+		r.Kind = Mark
+		if e.Duration.ns.value != 0 {
 			r.Kind = Range
 		}
 		r.set(HasProcess, &r.Process, e.Process)
@@ -241,7 +244,8 @@ func (c *chromeReader) readRocprof(e *chromeEvent) error {
 	switch section := c.sections[e.Process.value]; {
 	case section == markerSection:
 		// A mark is given a length of 1 ns.
-		if r.Kind = Range; r.EndNs-r.StartNs <= 1 {
+		r.Kind = Range
+		if r.EndNs-r.StartNs <= 1 {
 			r.Kind, r.EndNs = Mark, r.StartNs
 		}
 	case section == copySection || args.DeviceID.known && strings.HasPrefix(r.Name, "Copy") && direction(r.Name) != "":

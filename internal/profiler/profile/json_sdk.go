@@ -179,7 +179,8 @@ func (p *sdkProcess) records(named bool, put func(*sdkRecord) error) error {
 		if named && p.pid.known {
 			return put(s)
 		}
-		if p.held = append(p.held, heldRecord{*s, put}); len(p.held) > maxHeld/2 {
+		p.held = append(p.held, heldRecord{*s, put})
+		if len(p.held) > maxHeld/2 {
 			return pastLimit(maxHeld/2, "records ahead of the tables that name them")
 		}
 		return nil
@@ -211,7 +212,8 @@ func (p *sdkProcess) addText(entry *struct {
 }) error {
 	text := string(entry.Value)
 	if entry.Args != nil {
-		if text = messageArgument(entry.Args); text == "" {
+		text = messageArgument(entry.Args)
+		if text == "" {
 			return nil
 		}
 	}
@@ -247,7 +249,8 @@ func (p *sdkProcess) addCounted(s *sdkRecord) error {
 	if !dispatch.Info.Dispatch.known {
 		return nil
 	}
-	if p.counted = append(p.counted, dispatch); len(p.counted) > maxHeld/2 {
+	p.counted = append(p.counted, dispatch)
+	if len(p.counted) > maxHeld/2 {
 		return pastLimit(maxHeld/2, "counter records")
 	}
 	return nil
@@ -264,7 +267,8 @@ func (p *sdkProcess) record(s *sdkRecord) Record {
 
 func (p *sdkProcess) putKernel(s *sdkRecord) error {
 	r, info := p.record(s), &s.Info
-	if r.Name = p.symbols[info.Kernel.value]; r.Name == "" {
+	r.Name = p.symbols[info.Kernel.value]
+	if r.Name == "" {
 		r.Name = fmt.Sprintf("unnamed kernel %d", info.Kernel.value)
 	}
 	r.set(HasDevice, &r.Device, p.agents[info.Agent.id.value].or(info.Agent.id))
@@ -300,7 +304,8 @@ func (p *sdkProcess) putMarker(s *sdkRecord) error {
 	if callsOnly && !strings.Contains(domain, "RANGE") {
 		// The times are those of the call, and say nothing of a range's end.
 		r.Fields &^= HasDuration
-		if r.Kind = Range; operation == "roctxMarkA" {
+		r.Kind = Range
+		if operation == "roctxMarkA" {
 			r.Kind = Mark
 		}
 	}

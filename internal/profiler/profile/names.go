@@ -93,7 +93,8 @@ func (n *interner) of(text []byte) string {
 	s, ok := n.strings[string(text)]
 	if !ok {
 		const most, overhead = 16 << 20, 64
-		if n.bytes += len(text) + overhead; n.strings == nil || n.bytes > most {
+		n.bytes += len(text) + overhead
+		if n.strings == nil || n.bytes > most {
 			n.strings, n.bytes = map[string]string{}, 0
 		}
 		s = string(text)

@@ -49,7 +49,8 @@ func digits(text []byte) (int64, bool) {
 	}
 	var value int64
 	for _, c := range text {
-		if c -= '0'; c > 9 {
+		c -= '0'
+		if c > 9 {
 			return 0, false
 		}
 		value = value*10 + int64(c)

@@ -187,7 +187,8 @@ func (s *summariser) addKernel(r *Record) (err error) {
 	s.Kernels++
 	group := s.spellings[r.Name]
 	if group == nil {
-		if group, err = s.named(s.names, DisplayName(r.Name)); err == nil && *group.Name != r.Name {
+		group, err = s.named(s.names, DisplayName(r.Name))
+		if err == nil && *group.Name != r.Name {
 			err = s.budget.Take(r.Name)
 		}
 		s.spellings[r.Name] = group
@@ -218,9 +219,11 @@ func (s *summariser) addKernel(r *Record) (err error) {
 			continue
 		}
 		by.fields = r.Fields & by.shows
-		if group = s.places[i][by.place]; group == nil {
+		group = s.places[i][by.place]
+		if group == nil {
 			group = by.group()
-			if s.places[i][by.place] = group; len(s.places[i]) > MaxPlaces {
+			s.places[i][by.place] = group
+			if len(s.places[i]) > MaxPlaces {
 				return ErrPlaces
 			}
 		}

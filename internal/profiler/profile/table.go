@@ -55,7 +55,8 @@ func (t *table) nextLine() error {
 	t.lines++
 	t.line = t.lines
 	t.bytes += int64(len(line))
-	if t.ended = err == nil; !t.ended {
+	t.ended = err == nil
+	if !t.ended {
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 			return errLongLine
@@ -98,7 +99,8 @@ func (t *table) next(width, name int) error {
 			return fmt.Errorf("a quote is not closed within the limit of %d lines and %d MiB for a row", mostLines, maxLineBytes>>20)
 		}
 		t.joined = append(append(t.joined, '\n'), t.row...)
-		if t.row = t.joined; t.split() {
+		t.row = t.joined
+		if t.split() {
 			return nil
 		}
 	}
@@ -119,7 +121,8 @@ func (t *table) split() bool {
 	for rest, more := t.row, true; more && len(t.cells) <= maxColumns; {
 		var cell []byte
 		var closed bool
-		if cell, rest, more, closed = cutCell(rest, t.comma); !closed {
+		cell, rest, more, closed = cutCell(rest, t.comma)
+		if !closed {
 			return false
 		}
 		t.cells = append(t.cells, cell)
@@ -168,7 +171,8 @@ func (t *table) splitAround(width, name int) bool {
 	rest := t.row
 	for i := range name {
 		var more bool
-		if t.cells[i], rest, more, _ = cutCell(rest, t.comma); !more {
+		t.cells[i], rest, more, _ = cutCell(rest, t.comma)
+		if !more {
 			return false
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -43,7 +44,7 @@ func (s *Session) runBare(ctx context.Context, w Workload) (Speed, error) {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // the report names a folder that stays
 	// The workload's own watchdog is enough here.
-	bare := job{argv: s.target(w, dir), env: s.options.Env, dir: dir, log: filepath.Join(dir, logFile)}
+	bare := command{argv: s.target(w, dir), env: s.options.Env, dir: dir, log: filepath.Join(dir, logFile)}
 	end, err := bare.run(ctx)
 	if err != nil {
 		return Speed{}, err
@@ -83,7 +84,7 @@ func (s *Session) attempt(ctx context.Context, w Workload, number int, outcome *
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}()
-	profiled := job{
+	profiled := command{
 		argv: s.options.Profiler.argv(filepath.Join(dir, traceDir), w.Pauses, s.target(w, dir)),
 		env:  s.options.Env, dir: dir, log: filepath.Join(dir, logFile),
 		timeout: s.options.Timeout, quiet: s.options.StallTimeout + 2*s.bareWall,
@@ -135,7 +136,7 @@ func (s *Session) check(ctx context.Context, a *Attempt, result *results.Result,
 	// A trace with no marker at all is not checkable, unless markers were asked
 	// for. A GPU profiler need not see those of the CPU device.
 	marked := slices.ContainsFunc(result.Runs, func(run results.Run) bool { return run.Totals.Marks > 0 })
-	if s.options.Profiler.markers && marked && result.Backend != nil && *result.Backend != "cpu" {
+	if s.options.Profiler.markers && marked && result.Backend != nil && !backend.Of(result.Backend).IsCPU() {
 		options.Require = slices.Concat(options.Require, []string{"marks", "ranges"})
 	}
 	trace, err := verify.Files(ctx, result, []string{filepath.Join(dir, traceDir)}, options)
@@ -151,7 +152,8 @@ func (s *Session) check(ctx context.Context, a *Attempt, result *results.Result,
 	if len(trace.Traces) == 0 && s.options.Profiler.absent != "" {
 		trace.Notes = append(trace.Notes, s.options.Profiler.absent)
 	}
-	if a.Trace, a.Verdict = trace, trace.Verdict; a.Verdict != verify.Pass {
+	a.Trace, a.Verdict = trace, trace.Verdict
+	if a.Verdict != verify.Pass {
 		a.Failure, a.Detail = Wrong, trace.Err().Error()
 	}
 	return atomicfile.Write(filepath.Join(dir, verdictFile), func(w io.Writer) error { return s.options.WriteVerdict(w, trace) })
@@ -185,7 +187,8 @@ func tail(path string) []string {
 	for line := range strings.Lines(string(text)) {
 		// A progress bar redraws its line.
 		line = strings.TrimSpace(line)
-		if line = strings.TrimSpace(line[strings.LastIndexByte(line, '\r')+1:]); line != "" {
+		line = strings.TrimSpace(line[strings.LastIndexByte(line, '\r')+1:])
+		if line != "" {
 			all = append(all, line)
 		}
 	}

@@ -157,7 +157,8 @@ func (s *Session) step(ctx context.Context, search Search, rate float64) (Step, 
 	}
 	outcome.bare = append(outcome.bare, bare)
 	outcome.conclude(nil)
-	if step.Effect = Unreached; reached < share*bare.DispatchesPerSecond {
+	step.Effect = Unreached
+	if reached < share*bare.DispatchesPerSecond {
 		step.Effect = Slowed
 	}
 	return step, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/cupti"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 )
 
 // Profiler is a way to run a command under a profiler.
@@ -63,7 +64,7 @@ type tool struct {
 func tools() map[string]tool {
 	return map[string]tool{
 		"rocprofv3": {
-			backend: "hip", tail: []string{"--"},
+			backend: backend.HIP.Name, tail: []string{"--"},
 			// CSV is the one format that every release writes.
 			options: []option{{name: "--kernel-trace"}, {"--output-format", "csv", []string{"-f"}}, {"--output-file", "trace_%pid%", []string{"-o"}}},
 			markers: option{name: "--marker-trace"},
@@ -71,7 +72,7 @@ func tools() map[string]tool {
 			places:  func() []string { return append(under("ROCM_PATH", "bin"), "/opt/rocm/bin", "/opt/rocm-*/bin") },
 		},
 		"nsys": {
-			backend: "cuda", lead: []string{"profile"},
+			backend: backend.CUDA.Name, lead: []string{"profile"},
 			options: []option{
 				{"--sample", "none", []string{"-s"}}, {name: "--cpuctxsw", value: "none"},
 				{name: "--cuda-graph-trace", value: "node"}, {name: "--export", value: "sqlite"},
@@ -82,7 +83,7 @@ func tools() map[string]tool {
 			places:  nsysPlaces,
 		},
 		"ncu": {
-			backend: "cuda",
+			backend: backend.CUDA.Name,
 			// One metric takes one pass. Clocks and caches stay as the bare run has them.
 			options: []option{
 				{name: "--csv"}, {"--metrics", "gpu__time_duration.sum", []string{"--set", "--section"}},
@@ -108,7 +109,8 @@ func cudaPlaces(dir string) []string {
 func nsightComputePlaces() []string {
 	places := append(cudaPlaces("nsight-compute*"), "/opt/nvidia/nsight-compute/*")
 	if ncu, err := exec.LookPath("ncu"); err == nil {
-		if ncu, err = filepath.EvalSymlinks(ncu); err == nil {
+		ncu, err = filepath.EvalSymlinks(ncu)
+		if err == nil {
 			places = slices.Insert(places, 0, filepath.Dir(ncu), filepath.Join(ncu, "../../nsight-compute*"))
 		}
 	}
@@ -196,7 +198,7 @@ func builtIn(path string, args []string, self string) (*Profiler, error) {
 	argv := func(out string, _ bool, target []string) []string {
 		return slices.Concat([]string{self, "cupti", "--library", library, "--out", out}, args, []string{"--"}, target[1:])
 	}
-	return &Profiler{Name: "cupti", Backend: "cuda", markers: true, argv: argv}, nil
+	return &Profiler{Name: "cupti", Backend: backend.CUDA.Name, markers: true, argv: argv}, nil
 }
 
 // Command returns the profiler that a line of shell describes. {cmd} stands for

@@ -165,8 +165,8 @@ func (o *Outcome) conclude(err error) {
 	}
 }
 
-// Telling returns the first attempt that failed, or else the first, or nil.
-func (o *Outcome) Telling() *Attempt {
+// Representative returns the first attempt that failed, or else the first, or nil.
+func (o *Outcome) Representative() *Attempt {
 	if len(o.Attempts) == 0 {
 		return nil
 	}
@@ -210,7 +210,7 @@ func (r *Report) Err() error {
 	case failed == nil:
 		return nil
 	case len(r.Workloads) == 1:
-		return exit.Check.Errorf("%s", r.Workloads[0].Telling().Detail)
+		return exit.Check.Errorf("%s", r.Workloads[0].Representative().Detail)
 	}
 	return exit.Check.Errorf("the profiler failed these: %s", strings.Join(failed, ", "))
 }

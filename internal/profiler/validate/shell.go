@@ -9,7 +9,8 @@ func CommandLine(argv ...string) string {
 	words := make([]string, len(argv))
 	for i, word := range argv {
 		const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_"
-		if words[i] = word; word == "" || strings.Trim(word, safe) != "" {
+		words[i] = word
+		if word == "" || strings.Trim(word, safe) != "" {
 			words[i] = "'" + within('\'', word) + "'"
 		}
 	}

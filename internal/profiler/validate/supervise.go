@@ -24,8 +24,8 @@ const (
 	tick      = 20 * time.Millisecond
 )
 
-// A job is a command that runs in a process group of its own, under watch.
-type job struct {
+// A command runs in a process group of its own, under watch.
+type command struct {
 	argv, env []string
 	// dir is where it writes, and log takes its output.
 	dir, log string
@@ -34,17 +34,17 @@ type job struct {
 	timeout, quiet time.Duration
 }
 
-// An ending is how a job ended.
+// An ending is how a command ended.
 type ending struct {
 	status syscall.WaitStatus
-	// hung says why the job was ended, if it was.
+	// hung says why the command was ended, if it was.
 	hung string
 	wall time.Duration
 }
 
-// run returns when the job and all that it started are gone. Only one job may
+// run returns when the command and all that it started are gone. Only one command may
 // run at a time, since it reaps every child of this process.
-func (j job) run(ctx context.Context) (ending, error) {
+func (c command) run(ctx context.Context) (ending, error) {
 	// Profilers start daemons in sessions of their own. As their reaper, this
 	// process can still find them.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -55,38 +55,39 @@ func (j job) run(ctx context.Context) (ending, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	family := newFamily()
+	tree := newProcessTree()
 	began := time.Now()
 	var err error
-	if family.leader, err = j.start(); err != nil {
+	tree.leader, err = c.start()
+	if err != nil {
 		return ending{}, err
 	}
-	defer family.end()
+	defer tree.end()
 
 	watch := time.NewTicker(250 * time.Millisecond)
 	defer watch.Stop()
-	life := signsOfLife{at: began}
-	for family.reap(); family.status == nil; family.reap() {
+	life := activity{at: began}
+	for tree.reap(); tree.status == nil; tree.reap() {
 		select {
 		case <-ctx.Done():
 			return ending{}, context.Cause(ctx)
 		case <-exits:
 		case now := <-watch.C:
-			if j.timeout > 0 && now.Sub(began) > j.timeout {
-				return ending{hung: fmt.Sprintf("it was still running after %s (--timeout)", j.timeout.Round(time.Millisecond))}, nil
+			if c.timeout > 0 && now.Sub(began) > c.timeout {
+				return ending{hung: fmt.Sprintf("it was still running after %s (--timeout)", c.timeout.Round(time.Millisecond))}, nil
 			}
-			if j.quiet > 0 && life.silence(now, j.quiet, family, j.dir) > j.quiet {
-				return ending{hung: fmt.Sprintf("it did no work and wrote nothing for %s (--stall-timeout)", j.quiet.Round(100*time.Millisecond))}, nil
+			if c.quiet > 0 && life.silence(now, c.quiet, tree, c.dir) > c.quiet {
+				return ending{hung: fmt.Sprintf("it did no work and wrote nothing for %s (--stall-timeout)", c.quiet.Round(100*time.Millisecond))}, nil
 			}
 		}
 	}
-	end := ending{status: *family.status, wall: time.Since(began)}
-	family.await(lingerGrace, func() bool { return ctx.Err() != nil || unix.Kill(-family.leader, 0) != nil })
+	end := ending{status: *tree.status, wall: time.Since(began)}
+	tree.await(lingerGrace, func() bool { return ctx.Err() != nil || unix.Kill(-tree.leader, 0) != nil })
 	return end, context.Cause(ctx)
 }
 
-func (j job) start() (int, error) {
-	log, err := os.Create(j.log)
+func (c command) start() (int, error) {
+	log, err := os.Create(c.log)
 	if err != nil {
 		return 0, err
 	}
@@ -96,33 +97,33 @@ func (j job) start() (int, error) {
 		return 0, err
 	}
 	defer null.Close()
-	pid, err := syscall.ForkExec(j.argv[0], j.argv, &syscall.ProcAttr{
-		Env:   j.env,
+	pid, err := syscall.ForkExec(c.argv[0], c.argv, &syscall.ProcAttr{
+		Env:   c.env,
 		Files: []uintptr{null.Fd(), log.Fd(), log.Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
 	if err != nil {
-		return 0, fmt.Errorf("cannot start %s: %w", j.argv[0], err)
+		return 0, fmt.Errorf("cannot start %s: %w", c.argv[0], err)
 	}
 	return pid, nil
 }
 
-// signsOfLife remembers when a job last worked or wrote. A profiler may take
+// activity remembers when a command last worked or wrote. A profiler may take
 // minutes over a trace, so time alone cannot tell that it has hung.
-type signsOfLife struct {
+type activity struct {
 	at, looked time.Time
 	cpu        time.Duration
 	bytes      int64
 }
 
-func (s *signsOfLife) silence(now time.Time, limit time.Duration, family *family, dir string) time.Duration {
+func (s *activity) silence(now time.Time, limit time.Duration, tree *processTree, dir string) time.Duration {
 	// Looking costs time that a measurement should not pay often.
 	if now.Sub(s.looked) < limit/8 {
 		return 0
 	}
 	s.looked = now
 	var cpu time.Duration
-	for _, member := range family.members() {
+	for _, member := range tree.members() {
 		cpu += member.cpu
 	}
 	// A blocked program's timers still use a little.

@@ -8,7 +8,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 )
 
-// readTags places each lane by its block size, which owes nothing to the profiler's ids.
+// readTags places each set by its block size, which owes nothing to the profiler's ids.
 func (r *run) readTags() {
 	if !r.config.Tag || r.pooled != "" || !r.fields.Has(profile.HasBlock) {
 		return
@@ -19,12 +19,13 @@ func (r *run) readTags() {
 	}
 	// Tags repeat past 1,024 streams. A trace whose blocks are all wrong fails
 	// on its geometry, and is better placed by its ids.
-	if len(byBlock) < len(r.streams) || len(r.lanes) > 0 && !slices.ContainsFunc(r.lanes, func(l *lane) bool { return byBlock[l.block] != nil }) {
+	if len(byBlock) < len(r.streams) || len(r.sets) > 0 && !slices.ContainsFunc(r.sets, func(l *kernelSet) bool { return byBlock[l.block] != nil }) {
 		return
 	}
 	r.tagged = true
-	for _, l := range r.lanes {
-		if l.owner = byBlock[l.block]; l.owner != nil {
+	for _, l := range r.sets {
+		l.owner = byBlock[l.block]
+		if l.owner != nil {
 			l.worker = l.owner.worker
 		}
 	}
@@ -38,7 +39,7 @@ func (r *run) lacks(t *tally, field profile.Fields, what string) bool {
 	case r.kernels.least == 0:
 	case r.pooled != "":
 		t.skip("%s", r.pooled)
-	case slices.ContainsFunc(r.lanes, func(l *lane) bool { return l.fields.Has(field) }):
+	case slices.ContainsFunc(r.sets, func(l *kernelSet) bool { return l.fields.Has(field) }):
 		t.skip("some kernels in the trace have no %s", what)
 	default:
 		t.skip("the trace gives no %s", what)
@@ -46,16 +47,16 @@ func (r *run) lacks(t *tally, field profile.Fields, what string) bool {
 	return true
 }
 
-func (q *inquiry) checkThreads(p *process, r *run) {
+func (q *verification) checkThreads(p *process, r *run) {
 	t := &q.check.threads
 	if r.lacks(t, profile.HasThread, "thread") {
 		return
 	}
-	c := newCensus(r.workers, func(w *worker) *party { return &w.party })
-	for _, l := range r.lanes {
+	c := newPairing(r.workers, func(w *worker) *entity { return &w.entity })
+	for _, l := range r.sets {
 		c.counts[id{0, l.thread}] += l.count
 		if l.worker != nil && !p.sameThreads {
-			c.suggest(&l.worker.party, id{0, l.thread}, l.count)
+			c.suggest(&l.worker.entity, id{0, l.thread}, l.count)
 		}
 	}
 	for at, w := range r.workers {
@@ -63,11 +64,12 @@ func (q *inquiry) checkThreads(p *process, r *run) {
 			c.join(at, id{0, w.thread}, false)
 		}
 	}
-	if c.pairByEvidence(false); !p.sameThreads && !r.tagged {
-		c.pairByCount(c.parties, c.freeIDs())
+	c.pairByEvidence(false)
+	if !p.sameThreads && !r.tagged {
+		c.pairByCount(c.entities, c.freeIDs())
 	}
 	c.compare(t, r.prefix, "thread", "kernel")
-	for _, l := range r.lanes {
+	for _, l := range r.sets {
 		at, ok := c.owner(id{0, l.thread})
 		switch {
 		case !ok:
@@ -78,50 +80,52 @@ func (q *inquiry) checkThreads(p *process, r *run) {
 		}
 	}
 	if p.sameThreads {
-		t.hold(c.exactParties(), "thread", ", each with its count")
+		t.hold(c.exactEntities(), "thread", ", each with its count")
 	} else {
-		t.hold(c.exactParties(), "thread", ", each with its count, under the trace's own ids")
+		t.hold(c.exactEntities(), "thread", ", each with its count, under the trace's own ids")
 	}
 }
 
-// checkStreams also finds each lane's stream, where a tag has not.
-func (q *inquiry) checkStreams(r *run) {
+// checkStreams also finds each set's stream, where a tag has not.
+func (q *verification) checkStreams(r *run) {
 	t := &q.check.streams
 	named := !r.lacks(t, profile.HasStream, "stream")
-	identify := (*lane).streamID
+	identify := (*kernelSet).streamID
 	switch {
 	case named:
 	case r.tagged || r.pooled != "":
 		return
 	case len(r.streams) == 1:
-		identify = func(*lane) id { return id{} }
+		identify = func(*kernelSet) id { return id{} }
 	case len(r.streams) == len(r.workers) && r.fields.Has(profile.HasThread):
-		identify = func(l *lane) id { return id{0, l.thread} }
+		identify = func(l *kernelSet) id { return id{0, l.thread} }
 	default:
 		return
 	}
-	c := newCensus(r.streams, func(s *stream) *party { return &s.party })
-	lanes := map[id][]*lane{}
-	for _, l := range r.lanes {
+	c := newPairing(r.streams, func(s *stream) *entity { return &s.entity })
+	sets := map[id][]*kernelSet{}
+	for _, l := range r.sets {
 		who := identify(l)
 		c.counts[who] += l.count
-		if lanes[who] = append(lanes[who], l); l.owner != nil {
-			c.suggest(&l.owner.party, who, l.count)
+		sets[who] = append(sets[who], l)
+		if l.owner != nil {
+			c.suggest(&l.owner.entity, who, l.count)
 		}
 	}
-	if c.pairByEvidence(false); !r.tagged {
-		pairStreams(c, r, lanes)
+	c.pairByEvidence(false)
+	if !r.tagged {
+		pairStreams(c, r, sets)
 	}
 	if named {
 		c.compare(t, r.prefix, "stream", "kernel")
-		t.hold(c.exactParties(), "stream", ", each with its count")
+		t.hold(c.exactEntities(), "stream", ", each with its count")
 	}
-	for _, l := range r.lanes {
+	for _, l := range r.sets {
 		at, ok := c.owner(identify(l))
 		if !ok {
 			continue
 		}
-		s, main := r.streams[at], largest(lanes[identify(l)])
+		s, main := r.streams[at], largest(sets[identify(l)])
 		switch {
 		case r.tagged && l.owner != nil && l.owner != s:
 			t.fault("%s of %s went to stream %d, which is that of %s", quantity.Plural(l.count, "kernel"), l.owner.name, l.stream, s.name)
@@ -135,9 +139,9 @@ func (q *inquiry) checkStreams(r *run) {
 	}
 }
 
-func largest(lanes []*lane) *lane {
-	most := lanes[0]
-	for _, l := range lanes {
+func largest(sets []*kernelSet) *kernelSet {
+	most := sets[0]
+	for _, l := range sets {
 		if l.count > most.count {
 			most = l
 		}
@@ -147,10 +151,10 @@ func largest(lanes []*lane) *lane {
 
 // pairStreams pairs untagged streams, within each worker whose thread is certain
 // and then among all the rest.
-func pairStreams(c *census, r *run, lanes map[id][]*lane) {
+func pairStreams(c *pairing, r *run, sets map[id][]*kernelSet) {
 	byWorker := map[*worker][]id{}
 	for _, who := range c.freeIDs() {
-		w := largest(lanes[who]).worker
+		w := largest(sets[who]).worker
 		if w != nil && !w.certain() {
 			w = nil
 		}
@@ -159,29 +163,29 @@ func pairStreams(c *census, r *run, lanes map[id][]*lane) {
 	var rest []*stream
 	for _, w := range r.workers {
 		if w.certain() {
-			pairAmong(c, w.streams, byWorker[w], lanes)
+			pairAmong(c, w.streams, byWorker[w], sets)
 		} else {
 			rest = append(rest, w.streams...)
 		}
 	}
-	pairAmong(c, rest, byWorker[nil], lanes)
+	pairAmong(c, rest, byWorker[nil], sets)
 }
 
 // pairAmong tells streams of equal counts apart by their rhythm in the ledger,
 // so that durations are compared with the right ones.
-func pairAmong(c *census, streams []*stream, ids []id, lanes map[id][]*lane) {
+func pairAmong(c *pairing, streams []*stream, ids []id, sets map[id][]*kernelSet) {
 	const mostPairs = 1 << 20
 	if len(streams) > 1 && len(streams)*len(ids) <= mostPairs {
 		for _, who := range ids {
-			var kernels []kernel
+			var kernels []tracedKernel
 			for _, s := range streams {
 				if len(s.ledger) == 0 || c.counts[who] != s.records.most {
 					continue
 				}
 				if kernels == nil {
-					kernels = merge(lanes[who])
+					kernels = merge(sets[who])
 				}
-				c.suggest(&s.party, who, math.MaxUint64-unlikeness(kernels[s.warmup:], s.ledger))
+				c.suggest(&s.entity, who, math.MaxUint64-unlikeness(kernels[s.warmup:], s.ledger))
 			}
 		}
 		c.pairByEvidence(true)
@@ -190,14 +194,14 @@ func pairAmong(c *census, streams []*stream, ids []id, lanes map[id][]*lane) {
 			s.ledger = nil
 		}
 	}
-	var parties []*party
+	var entities []*entity
 	for _, s := range streams {
-		parties = append(parties, &s.party)
+		entities = append(entities, &s.entity)
 	}
-	c.pairByCount(parties, ids)
+	c.pairByCount(entities, ids)
 }
 
-func unlikeness(kernels []kernel, ledger []span) (sum uint64) {
+func unlikeness(kernels []tracedKernel, ledger []span) (sum uint64) {
 	const samples = 32
 	for i := range samples {
 		at := i * (len(ledger) - 1) / (samples - 1)
@@ -209,30 +213,30 @@ func unlikeness(kernels []kernel, ledger []span) (sum uint64) {
 
 func abs(n int64) int64 { return max(n, -n) }
 
-func (q *inquiry) checkDevices(r *run) {
+func (q *verification) checkDevices(r *run) {
 	t := &q.check.devices
 	if r.lacks(t, profile.HasDevice, "device") {
 		return
 	}
-	deviceOf := func(l *lane) *party {
+	deviceOf := func(l *kernelSet) *entity {
 		if l.worker != nil && (r.tagged || l.worker.certain()) {
 			return l.worker.device
 		}
 		return nil
 	}
-	c := newCensus(r.devices, func(p *party) *party { return p })
-	for _, l := range r.lanes {
+	c := newPairing(r.devices, func(p *entity) *entity { return p })
+	for _, l := range r.sets {
 		if c.counts[id{0, l.device}] += l.count; deviceOf(l) != nil {
 			c.suggest(deviceOf(l), id{0, l.device}, l.count)
 		}
 	}
 	c.pairByEvidence(false)
-	c.pairByCount(c.parties, c.freeIDs())
+	c.pairByCount(c.entities, c.freeIDs())
 	c.compare(t, r.prefix, "device", "kernel")
-	for _, l := range r.lanes {
+	for _, l := range r.sets {
 		if at, ok := c.owner(id{0, l.device}); ok && deviceOf(l) != nil && deviceOf(l) != r.devices[at] {
 			t.fault("%s of %s went to device %d, which is the result's %s", quantity.Plural(l.count, "kernel"), l.worker.name, l.device, r.devices[at].name)
 		}
 	}
-	t.hold(c.exactParties(), "count", " of a run's kernels on a device")
+	t.hold(c.exactEntities(), "count", " of a run's kernels on a device")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -27,7 +28,7 @@ func trafficOf(ways map[string]*traffic, direction string) *traffic {
 
 func (e *expectation) addCopies(source *results.Run) {
 	config, _ := source.Config.(results.CopyConfig)
-	e.staged = e.staged || e.onHIP() && config.Memory == "pageable"
+	e.staged = e.staged || e.backend().StagesPageableCopies && config.Memory == "pageable"
 	for _, group := range source.Copy.Copies {
 		switch {
 		case group.Count == 0:
@@ -41,7 +42,7 @@ func (e *expectation) addCopies(source *results.Run) {
 	}
 }
 
-func (e *expectation) onHIP() bool { return e.result.Backend != nil && *e.result.Backend == "hip" }
+func (e *expectation) backend() *backend.Backend { return backend.Of(e.result.Backend) }
 
 func (o *observation) addCopy(r *profile.Record) {
 	way := trafficOf(o.copied, r.Name)
@@ -66,7 +67,7 @@ func (o *observation) blits() (n uint64) {
 	return n
 }
 
-func (q *inquiry) checkCopies(sources []profile.Source) {
+func (q *verification) checkCopies(sources []profile.Source) {
 	copies, bytes := &q.check.copies, &q.check.bytes
 	skip := func(format string, args ...any) {
 		copies.skip(format, args...)
@@ -91,7 +92,7 @@ func (q *inquiry) checkCopies(sources []profile.Source) {
 		return
 	}
 	// Some formats call a copy between two GPUs device to device.
-	if peer := q.copies["peer"]; peer != nil && q.copied["peer"] == nil && q.onHIP() {
+	if peer := q.copies["peer"]; peer != nil && q.copied["peer"] == nil && q.backend().PeerCopiesLookLocal {
 		way := trafficOf(q.copies, "d2d")
 		way.copies, way.bytes = way.copies+peer.copies, way.bytes+peer.bytes
 		delete(q.copies, "peer")
@@ -124,7 +125,7 @@ func (q *inquiry) checkCopies(sources []profile.Source) {
 	}
 }
 
-func (q *inquiry) checkCopyTotal() {
+func (q *verification) checkCopyTotal() {
 	var ran, found uint64
 	for _, way := range q.copies {
 		ran += way.copies

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/system/kernel"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -110,7 +111,8 @@ func (out *dropInOutput) read(line string) error {
 		}
 	}
 	for _, m := range threadLine.FindAllStringSubmatch(line, -1) {
-		if out.lines++; out.lines > maxOutputThreads {
+		out.lines++
+		if out.lines > maxOutputThreads {
 			return fmt.Errorf("past the limit of %d threads", maxOutputThreads)
 		}
 		pid, index, n := int(number(m[1])), number(m[2]), number(m[3])
@@ -120,7 +122,7 @@ func (out *dropInOutput) read(line string) error {
 		if out.byPID[pid] == nil {
 			out.byPID[pid] = &results.Run{
 				Workload: results.Dispatch, Status: results.OK, Host: results.Host{PID: pid},
-				Config: results.DefaultDispatch(), Kernel: new("_Z27reproducible_dispatch_countj"),
+				Config: results.DefaultDispatch(), Kernel: new(kernel.Bare),
 			}
 			out.runs = append(out.runs, out.byPID[pid])
 		}

@@ -7,21 +7,21 @@ import (
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 )
 
-// A track is the kernels of one stream, or a lane whose stream is unknown.
+// A track is the kernels of one stream, or a set whose stream is unknown.
 type track struct {
 	stream  *stream
-	kernels []kernel
+	kernels []tracedKernel
 	// whole is true once the kernels are known to be the stream's, one for one and in order.
 	whole bool
 }
 
-// merge puts the kernels of several lanes in order. It shares a sole lane's memory.
-func merge(lanes []*lane) []kernel {
-	if len(lanes) == 1 {
-		return lanes[0].kernels
+// merge puts the kernels of several sets in order. It shares a sole set's memory.
+func merge(sets []*kernelSet) []tracedKernel {
+	if len(sets) == 1 {
+		return sets[0].kernels
 	}
-	var parts [][]kernel
-	for _, l := range lanes {
+	var parts [][]tracedKernel
+	for _, l := range sets {
 		parts = append(parts, l.kernels)
 	}
 	kernels := slices.Concat(parts...)
@@ -31,17 +31,17 @@ func merge(lanes []*lane) []kernel {
 
 func (r *run) tracks() []*track {
 	var tracks []*track
-	lanes := map[*stream][]*lane{}
-	for _, l := range r.lanes {
+	sets := map[*stream][]*kernelSet{}
+	for _, l := range r.sets {
 		if l.owner == nil {
 			tracks = append(tracks, &track{kernels: l.kernels})
 		} else {
-			lanes[l.owner] = append(lanes[l.owner], l)
+			sets[l.owner] = append(sets[l.owner], l)
 		}
 	}
 	for _, s := range r.streams {
-		if len(lanes[s]) > 0 || r.tagged {
-			tracks = append(tracks, &track{stream: s, kernels: merge(lanes[s])})
+		if len(sets[s]) > 0 || r.tagged {
+			tracks = append(tracks, &track{stream: s, kernels: merge(sets[s])})
 		}
 	}
 	return tracks
@@ -49,19 +49,19 @@ func (r *run) tracks() []*track {
 
 // resolution is the coarsest step of the run's timestamps.
 func (r *run) resolution() (ns int64) {
-	for _, l := range r.lanes {
+	for _, l := range r.sets {
 		ns = max(ns, l.source.ResolutionNs)
 	}
 	return ns
 }
 
 // checkDuplicates takes repeated records out of the tracks, and counts them.
-func (q *inquiry) checkDuplicates(r *run, tracks []*track) (doubled uint64) {
+func (q *verification) checkDuplicates(r *run, tracks []*track) (doubled uint64) {
 	t := &q.check.duplicates
 	numbered := r.pooled == "" && r.fields.Has(profile.HasDispatch)
 	var repeats, shared uint64
 	if r.pooled == "" && r.fields&(profile.HasDispatch|profile.HasCorrelation) != 0 {
-		repeats, shared = repeatedSerials(r.lanes)
+		repeats, shared = repeatedSerials(r.sets)
 	}
 	if numbered && repeats > 0 {
 		t.fault("%s%s the dispatch id of another", r.prefix, have(repeats, "record"))
@@ -89,7 +89,7 @@ func have(n uint64, noun string) string {
 
 // removeTwins deals with records that are equal in every field. Kernels of
 // different streams can be, and so can overlapping ones on a coarse clock.
-func (q *inquiry) removeTwins(r *run, k *track, numbered bool) uint64 {
+func (q *verification) removeTwins(r *run, k *track, numbered bool) uint64 {
 	var twins, deepest, depth uint64
 	for i := 1; i < len(k.kernels); i++ {
 		if k.kernels[i] != k.kernels[i-1] || !k.kernels[i].timed() && !numbered {
@@ -115,19 +115,19 @@ func (q *inquiry) removeTwins(r *run, k *track, numbered bool) uint64 {
 	default:
 		t.fault("%s%s the same times and ids as another", where, have(twins, "record"))
 	}
-	k.kernels = slices.CompactFunc(slices.Clone(k.kernels), func(a, b kernel) bool { return a == b && (a.timed() || numbered) })
+	k.kernels = slices.CompactFunc(slices.Clone(k.kernels), func(a, b tracedKernel) bool { return a == b && (a.timed() || numbered) })
 	return twins
 }
 
 // repeatedSerials counts the records whose serial an earlier one has, and those
 // of them that lie on another stream.
-func repeatedSerials(lanes []*lane) (repeats, shared uint64) {
+func repeatedSerials(sets []*kernelSet) (repeats, shared uint64) {
 	var total uint64
-	for _, l := range lanes {
+	for _, l := range sets {
 		total += l.count
 	}
 	serials := make([]uint64, 0, total)
-	for at, l := range lanes {
+	for at, l := range sets {
 		for _, k := range l.kernels {
 			serials = append(serials, uint64(k.serial)<<32|uint64(at))
 		}
@@ -138,14 +138,14 @@ func repeatedSerials(lanes []*lane) (repeats, shared uint64) {
 			continue
 		}
 		repeats++
-		if a, b := lanes[uint32(serials[i])], lanes[uint32(serials[i-1])]; a.owner != b.owner || a.streamID() != b.streamID() {
+		if a, b := sets[uint32(serials[i])], sets[uint32(serials[i-1])]; a.owner != b.owner || a.streamID() != b.streamID() {
 			shared++
 		}
 	}
 	return repeats, shared
 }
 
-func (q *inquiry) checkCorrelation(r *run, repeats, shared uint64) {
+func (q *verification) checkCorrelation(r *run, repeats, shared uint64) {
 	t := &q.check.correlation
 	if r.lacks(t, profile.HasCorrelation, "correlation id that is unique to a launch") {
 		return
@@ -155,7 +155,7 @@ func (q *inquiry) checkCorrelation(r *run, repeats, shared uint64) {
 		t.fault("%s%s the correlation id of another launch", r.prefix, have(repeats, "kernel"))
 	case graphs && shared > 0:
 		t.fault("%s%s the correlation id of a replay on another stream", r.prefix, have(shared, "kernel"))
-	case graphs && slices.ContainsFunc(r.lanes, func(l *lane) bool { return l.owner == nil }):
+	case graphs && slices.ContainsFunc(r.sets, func(l *kernelSet) bool { return l.owner == nil }):
 		t.skip("a graph's kernels share an id, and the trace gives no stream")
 	}
 	t.hold(r.found, "kernel", ", and no id shared between launches")

@@ -8,7 +8,7 @@ import (
 )
 
 // loadLedger reads the records of each run that the trace holds in full.
-func (q *inquiry) loadLedger(ctx context.Context) error {
+func (q *verification) loadLedger(ctx context.Context) error {
 	type key struct {
 		run    string
 		stream int
@@ -17,7 +17,8 @@ func (q *inquiry) loadLedger(ctx context.Context) error {
 	var runs []*run
 	for _, p := range q.processes {
 		for _, r := range p.runs {
-			if r.noLedger = q.whyNoLedger(p, r); r.noLedger != "" {
+			r.noLedger = q.whyNoLedger(p, r)
+			if r.noLedger != "" {
 				continue
 			}
 			runs = append(runs, r)
@@ -64,13 +65,13 @@ func (q *inquiry) loadLedger(ctx context.Context) error {
 	return nil
 }
 
-func (q *inquiry) whyNoLedger(p *process, r *run) string {
+func (q *verification) whyNoLedger(p *process, r *run) string {
 	switch {
 	case q.result.Records == nil && !slices.ContainsFunc(r.streams, func(s *stream) bool { return s.source.Records != nil }):
 		return "the result has no records: run with --records"
-	case slices.ContainsFunc(r.lanes, func(l *lane) bool { return l.source.Replayed }):
+	case slices.ContainsFunc(r.sets, func(l *kernelSet) bool { return l.source.Replayed }):
 		return "this profiler stops or replays kernels to read counters, which changes their length"
-	case !sharedFields(r.lanes).Has(profile.HasTimes):
+	case !sharedFields(r.sets).Has(profile.HasTimes):
 		return "the trace gives no times"
 	case !r.kernels.exact() || r.found != r.kernels.most:
 		return "the trace does not hold each kernel once"
@@ -80,7 +81,7 @@ func (q *inquiry) whyNoLedger(p *process, r *run) string {
 	return ""
 }
 
-func (q *inquiry) checkDurations(r *run, tracks []*track) {
+func (q *verification) checkDurations(r *run, tracks []*track) {
 	t := &q.check.durations
 	if r.noLedger != "" {
 		if r.kernels.least > 0 {
@@ -106,7 +107,7 @@ func (q *inquiry) checkDurations(r *run, tracks []*track) {
 	}
 }
 
-func (q *inquiry) compareWithLedger(r *run, k *track, a allowance) {
+func (q *verification) compareWithLedger(r *run, k *track, a allowance) {
 	s := k.stream
 	kernels := k.kernels[s.warmup:]
 	var wrong, stalls, strays uint64
@@ -117,7 +118,8 @@ func (q *inquiry) compareWithLedger(r *run, k *track, a allowance) {
 			if traced.duration > entry.duration && !a.tooLong(traced.duration, s.room(i)) {
 				stalls++
 			}
-			if wrong++; abs(traced.duration-entry.duration) > worstError {
+			wrong++
+			if abs(traced.duration-entry.duration) > worstError {
 				worst, worstError = i, abs(traced.duration-entry.duration)
 			}
 		}
@@ -147,9 +149,9 @@ func (s *stream) clockErrorNs() (ns int64) {
 
 // compareSorted can find a fault with no pairing: if each duration were within
 // the allowance of its own in the ledger, the sorted ones would be too.
-func (q *inquiry) compareSorted(r *run, a allowance) {
+func (q *verification) compareSorted(r *run, a allowance) {
 	traced, ledger := make([]int64, 0, r.found), make([]int64, 0, r.found)
-	for _, l := range r.lanes {
+	for _, l := range r.sets {
 		for _, k := range l.kernels {
 			if !k.timed() {
 				return

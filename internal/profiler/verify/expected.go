@@ -11,12 +11,6 @@ import (
 	"github.com/gpuspin/gpuspin/results"
 )
 
-// The texts of the workload's markers.
-const (
-	markText  = "iteration"
-	rangeText = "run"
-)
-
 // bounds are how many records a right trace has. They differ only where the
 // profiler was paused, or a run stopped with work in flight.
 type bounds struct{ least, most uint64 }
@@ -53,11 +47,11 @@ type expectation struct {
 }
 
 type process struct {
-	party
+	entity
 	pid  int64
 	runs []*run
 
-	lanes   []*lane
+	sets    []*kernelSet
 	markers []*markerCount
 	// sameThreads is true if the trace has the result's own thread ids.
 	sameThreads bool
@@ -71,33 +65,33 @@ type run struct {
 	kernels        bounds
 	workers        []*worker
 	streams        []*stream
-	devices        []*party
+	devices        []*entity
 	// pooled is why several runs had to be checked as this one, or empty.
 	pooled string
 
-	lanes []*lane
+	sets  []*kernelSet
 	found uint64
 	// fields are those that all of its kernels have in the trace.
 	fields profile.Fields
-	// tagged is true if each lane's stream was read from its geometry.
+	// tagged is true if each set's stream was read from its geometry.
 	tagged bool
 	// noLedger is why its streams have no ledger, or empty.
 	noLedger string
 }
 
 type worker struct {
-	party
+	entity
 	thread        int64
 	endNs         *int64
 	marks, ranges bounds
 	// marksUnknown is true if it set marks, and the result does not say how many.
 	marksUnknown bool
-	device       *party
+	device       *entity
 	streams      []*stream
 }
 
 type stream struct {
-	party
+	entity
 	worker *worker
 	source *results.Run
 	config results.DispatchConfig
@@ -132,14 +126,16 @@ func expect(result *results.Result) (*expectation, error) {
 			return nil, exit.Usage.Errorf(`run %d of the result has dispatches in "totals" but no "workers", whose counts a trace is checked against`, i)
 		}
 		who := identity{source.Host.Name, cmp.Or(source.Host.PID, result.Host.PID), source.Rank}
-		if runs[who] = append(runs[who], source); len(runs[who]) == 1 {
+		runs[who] = append(runs[who], source)
+		if len(runs[who]) == 1 {
 			order = append(order, who)
 		}
 	}
 	slices.SortStableFunc(order, func(a, b identity) int { return cmp.Compare(a.pid, b.pid) })
 	for _, who := range order {
 		p := &process{pid: int64(who.pid)}
-		if p.name = fmt.Sprintf("process %d", who.pid); who.rank > 0 || result.Job != nil {
+		p.name = fmt.Sprintf("process %d", who.pid)
+		if who.rank > 0 || result.Job != nil {
 			p.name = fmt.Sprintf("rank %d (process %d)", who.rank, who.pid)
 		}
 		for i, source := range runs[who] {
@@ -193,7 +189,7 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 		}
 		return bounds{min(a, b), max(a, b)}
 	}
-	devices := map[int]*party{}
+	devices := map[int]*entity{}
 	for _, from := range source.Workers {
 		w := &worker{thread: int64(from.OSThreadID), endNs: from.EndUnixNs}
 		// A result with only the contract's fields has no counts of markers, but its settings imply them.
@@ -204,7 +200,7 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 		w.marks, w.ranges = between(from.Marks, from.Marks), between(from.Ranges, from.Ranges)
 		w.name = fmt.Sprintf("%sworker %d", prefix, from.Index)
 		if devices[from.Device] == nil {
-			devices[from.Device] = &party{name: fmt.Sprintf("%sdevice %d", prefix, from.Device)}
+			devices[from.Device] = &entity{name: fmt.Sprintf("%sdevice %d", prefix, from.Device)}
 			r.devices = append(r.devices, devices[from.Device])
 		}
 		w.device = devices[from.Device]
@@ -214,7 +210,8 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 		}
 		for _, counts := range from.Streams {
 			s := &stream{worker: w, source: source, config: config, index: counts.Index, warmup: counts.WarmupDispatched}
-			if s.name = w.name; len(from.Streams) > 1 {
+			s.name = w.name
+			if len(from.Streams) > 1 {
 				s.name += fmt.Sprintf(", stream %d", counts.Index)
 			}
 			dispatched, executed := counts.Dispatched+counts.WarmupDispatched, counts.Executed+counts.WarmupExecuted
@@ -248,14 +245,14 @@ func impliedStreams(w results.Worker, n int) []results.Stream {
 }
 
 // pool makes one run of several that the trace cannot tell apart.
-func pool(runs []*run, lanes []*lane, why string) *run {
-	pooled := &run{pooled: why, lanes: lanes, config: runs[0].config, beginNs: runs[0].beginNs}
+func pool(runs []*run, sets []*kernelSet, why string) *run {
+	pooled := &run{pooled: why, sets: sets, config: runs[0].config, beginNs: runs[0].beginNs}
 	for _, r := range runs {
 		pooled.beginNs, pooled.endNs = min(pooled.beginNs, r.beginNs), max(pooled.endNs, r.endNs)
 		pooled.workers, pooled.streams = append(pooled.workers, r.workers...), append(pooled.streams, r.streams...)
 		pooled.kernels.add(r.kernels)
 	}
-	for _, l := range lanes {
+	for _, l := range sets {
 		pooled.found += l.count
 	}
 	return pooled

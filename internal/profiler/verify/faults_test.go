@@ -36,7 +36,7 @@ func TestPlantedFaults(t *testing.T) {
 		{"a whole stream lost", 1, tags,
 			func(s *simulation) { s.drop(func(r row) bool { return r.index == 3 }) },
 			lossFails, "worker 1, stream 3 lost dispatches 0 to 299, which is all"},
-		{"a reused stream handle in the wrong lane", 1, slices.Repeat(tags, 3),
+		{"a reused stream handle given to the wrong stream", 1, slices.Repeat(tags, 3),
 			func(s *simulation) {
 				s.edit(func(r *row) {
 					if r.run == 2 && r.index == 1 {

@@ -65,7 +65,7 @@ func (h shapeCounts) addEach(block int64, n uint64, grid func(uint64) uint32) {
 }
 
 // checkGeometry compares shapes as a whole, so it does not rest on any pairing.
-func (q *inquiry) checkGeometry(r *run, doubled uint64) {
+func (q *verification) checkGeometry(r *run, doubled uint64) {
 	t := &q.check.geometry
 	if r.found == 0 {
 		return
@@ -75,7 +75,7 @@ func (q *inquiry) checkGeometry(r *run, doubled uint64) {
 		return
 	}
 	seen, launched := shapeCounts{r.fields, map[shape]uint64{}}, shapeCounts{r.fields, map[shape]uint64{}}
-	for _, l := range r.lanes {
+	for _, l := range r.sets {
 		seen.addEach(l.block, uint64(len(l.kernels)), func(i uint64) uint32 { return l.kernels[i].grid })
 	}
 	// Where records were lost or doubled, only a shape that never ran is a fault.

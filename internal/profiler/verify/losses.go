@@ -7,14 +7,15 @@ type gap struct{ from, to uint64 }
 
 // findGaps matches each kernel with the earliest dispatch that has its tag. It
 // fails if the kernels are not a part of what ran, in order.
-func findGaps(s *stream, kernels []kernel) (gaps []gap, ok bool) {
+func findGaps(s *stream, kernels []tracedKernel) (gaps []gap, ok bool) {
 	// A tag comes again within a period, or after the short replays at a sync or a phase's end.
 	reach := 4 * tagPeriod
 	next := uint64(0)
 	for _, k := range kernels {
 		at := next
 		for at < s.records.most && s.grid(at) != k.grid {
-			if at++; at-next > reach {
+			at++
+			if at-next > reach {
 				return nil, false
 			}
 		}
@@ -35,7 +36,7 @@ func findGaps(s *stream, kernels []kernel) (gaps []gap, ok bool) {
 // reportGaps names what a stream lost. Tags repeat, so a whole period can go
 // missing anywhere without a break in them. If one gap explains the trace, that
 // is the one named.
-func (q *inquiry) reportGaps(s *stream, kernels []kernel, gaps []gap) {
+func (q *verification) reportGaps(s *stream, kernels []tracedKernel, gaps []gap) {
 	t, found := &q.check.count, uint64(len(kernels))
 	lost := s.records.most - found
 	prefix, suffix := matchingPrefix(s, kernels), uint64(0)
@@ -66,7 +67,7 @@ func (q *inquiry) reportGaps(s *stream, kernels []kernel, gaps []gap) {
 }
 
 // canShift reports whether the last kernel could be a later dispatch as well.
-func canShift(s *stream, kernels []kernel, tail gap) bool {
+func canShift(s *stream, kernels []tracedKernel, tail gap) bool {
 	for at := tail.from; at < min(tail.to, tail.from+4*tagPeriod); at++ {
 		if s.grid(at) == kernels[len(kernels)-1].grid {
 			return true

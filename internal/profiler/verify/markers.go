@@ -8,7 +8,7 @@ import (
 )
 
 // checkMarkers counts a process's marks and ranges, thread by thread where the trace allows.
-func (q *inquiry) checkMarkers(p *process, collected bool) {
+func (q *verification) checkMarkers(p *process, collected bool) {
 	var workers []*worker
 	for _, r := range p.runs {
 		workers = append(workers, r.workers...)
@@ -57,7 +57,7 @@ func (q *inquiry) checkMarkers(p *process, collected bool) {
 
 // markersByThread pairs markers' threads as those of the kernels were. It gives
 // nil where only the total can be checked.
-func markersByThread(p *process, workers []*worker, markers []*markerCount, should func(*worker) bounds, found func(*markerCount) uint64) *census {
+func markersByThread(p *process, workers []*worker, markers []*markerCount, should func(*worker) bounds, found func(*markerCount) uint64) *pairing {
 	if len(markers) == 0 || slices.ContainsFunc(markers, func(m *markerCount) bool { return !m.fields.Has(profile.HasThread) }) {
 		return nil
 	}
@@ -66,8 +66,8 @@ func markersByThread(p *process, workers []*worker, markers []*markerCount, shou
 		return nil
 	}
 	// One thread id may serve a worker in each of several runs.
-	var parties []*party
-	byThread := map[id]*party{}
+	var entities []*entity
+	byThread := map[id]*entity{}
 	for at, w := range workers {
 		thread := id{1, int64(at)}
 		if p.sameThreads {
@@ -76,20 +76,20 @@ func markersByThread(p *process, workers []*worker, markers []*markerCount, shou
 			thread = w.id
 		}
 		if byThread[thread] == nil {
-			byThread[thread] = &party{name: w.name, id: thread, guessed: w.guessed}
-			parties = append(parties, byThread[thread])
+			byThread[thread] = &entity{name: w.name, id: thread, guessed: w.guessed}
+			entities = append(entities, byThread[thread])
 		}
 		byThread[thread].records.add(should(w))
 	}
-	c := newCensus(parties, func(p *party) *party { return p })
+	c := newPairing(entities, func(p *entity) *entity { return p })
 	for _, m := range markers {
 		c.counts[id{0, m.thread}] += found(m)
 	}
-	for at, p := range parties {
+	for at, p := range entities {
 		if p.id.scope == 0 {
 			c.join(at, p.id, p.guessed)
 		}
 	}
-	c.pairByCount(parties, c.freeIDs())
+	c.pairByCount(entities, c.freeIDs())
 	return c
 }

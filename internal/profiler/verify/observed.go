@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/internal/system/kernel"
 )
 
 // A span is a kernel's start and duration.
@@ -19,16 +20,16 @@ func (s span) end() int64 { return s.start + s.duration }
 // timed is false for a kernel whose duration is absent or senseless.
 func (s span) timed() bool { return s.duration >= 0 }
 
-// A kernel is what is kept of a record: 24 bytes, since there may be tens of
+// A tracedKernel is what is kept of a record: 24 bytes, since there may be tens of
 // millions. In a trace without times, its start is its dispatch id.
-type kernel struct {
+type tracedKernel struct {
 	span
 	grid uint32
 	// serial is the low bits of the dispatch id, or else of the correlation id.
 	serial uint32
 }
 
-func inTime(a, b kernel) int {
+func inTime(a, b tracedKernel) int {
 	if a.start != b.start {
 		return cmp.Compare(a.start, b.start)
 	}
@@ -42,21 +43,21 @@ type origin struct {
 	fields          profile.Fields
 }
 
-type laneKey struct {
+type setKey struct {
 	origin
 	stream, device, block int64
 }
 
-// A lane is the kernels that agree in every id, in order of time.
-type lane struct {
-	laneKey
-	kernels []kernel
+// A kernelSet is the kernels that agree in every id, in order of time.
+type kernelSet struct {
+	setKey
+	kernels []tracedKernel
 	// count includes the duplicates that were taken out of kernels.
 	count uint64
 	// full are earlier blocks of kernels, while the trace is being read.
-	full [][]kernel
+	full [][]tracedKernel
 
-	// worker and owner are where the lane was found to belong, or nil.
+	// worker and owner are where the set was found to belong, or nil.
 	worker *worker
 	owner  *stream
 }
@@ -76,7 +77,7 @@ type observation struct {
 	// found counts the result's dispatches, and fields are those they all have.
 	found  uint64
 	fields profile.Fields
-	lanes  []*lane
+	sets   []*kernelSet
 	// markers are in the order in which their threads first appeared.
 	markers []*markerCount
 	// others are by display name.
@@ -87,8 +88,8 @@ type observation struct {
 	// stamped counts records with times, and the rest those with senseless ones.
 	stamped, zero, backwards uint64
 
-	byKey     map[laneKey]*lane
-	recent    [64]*lane
+	byKey     map[setKey]*kernelSet
+	recent    [64]*kernelSet
 	byOrigin  map[origin]*markerCount
 	classes   map[string]class
 	lastName  string
@@ -99,7 +100,7 @@ type observation struct {
 func newObservation(expected *expectation) *observation {
 	return &observation{
 		expected: expected, others: map[string]*uint64{}, copied: map[string]*traffic{},
-		byKey: map[laneKey]*lane{}, byOrigin: map[origin]*markerCount{}, classes: map[string]class{},
+		byKey: map[setKey]*kernelSet{}, byOrigin: map[origin]*markerCount{}, classes: map[string]class{},
 	}
 }
 
@@ -129,7 +130,7 @@ func (o *observation) classify(name string) error {
 	if !ok {
 		switch base := profile.BaseName(name); {
 		case slices.Contains(o.expected.kernelNames, base):
-		case base == markText && len(o.expected.kernelNames) > 0:
+		case base == kernel.Mark && len(o.expected.kernelNames) > 0:
 			o.renamed = true
 		case slices.Contains(o.expected.copyKernelNames, base):
 			c.counter = &o.copyKernels
@@ -138,7 +139,8 @@ func (o *observation) classify(name string) error {
 			if o.others[display] == nil {
 				o.others[display] = new(uint64)
 			}
-			if c.counter = o.others[display]; display != name {
+			c.counter = o.others[display]
+			if display != name {
 				if err := o.budget.Take(display); err != nil {
 					return err
 				}
@@ -176,22 +178,24 @@ func (o *observation) stamp(r *profile.Record) bool {
 const surplusKernels = 4_000_000
 
 func (o *observation) addKernel(r *profile.Record) error {
-	if o.found++; o.found > surplusKernels && (o.found-surplusKernels)/2 > o.expected.kernels.most {
+	o.found++
+	if o.found > surplusKernels && (o.found-surplusKernels)/2 > o.expected.kernels.most {
 		return fmt.Errorf("past the limit of %s records of a kernel that ran %s times: is this the trace of another run?",
 			count(o.found-1), count(o.expected.kernels.most))
 	}
-	key := laneKey{origin{r.Source, r.Process, r.Thread, r.Fields}, r.Stream, r.Device, r.Block}
+	key := setKey{origin{r.Source, r.Process, r.Thread, r.Fields}, r.Stream, r.Device, r.Block}
 	slot := &o.recent[uint64(r.Thread+3*r.Stream+5*r.Block)%uint64(len(o.recent))]
-	if *slot == nil || (*slot).laneKey != key {
-		if *slot = o.byKey[key]; *slot == nil {
-			if len(o.lanes) == profile.MaxPlaces {
+	if *slot == nil || (*slot).setKey != key {
+		*slot = o.byKey[key]
+		if *slot == nil {
+			if len(o.sets) == profile.MaxPlaces {
 				return profile.ErrPlaces
 			}
-			*slot = &lane{laneKey: key}
-			o.byKey[key], o.lanes = *slot, append(o.lanes, *slot)
+			*slot = &kernelSet{setKey: key}
+			o.byKey[key], o.sets = *slot, append(o.sets, *slot)
 		}
 	}
-	k := kernel{span{r.StartNs, r.EndNs - r.StartNs}, uint32(min(uint64(r.Grid), math.MaxUint32)), uint32(r.Correlation)}
+	k := tracedKernel{span{r.StartNs, r.EndNs - r.StartNs}, uint32(min(uint64(r.Grid), math.MaxUint32)), uint32(r.Correlation)}
 	if r.Fields.Has(profile.HasDispatch) {
 		k.serial = uint32(r.Dispatch)
 	}
@@ -206,13 +210,13 @@ func (o *observation) addKernel(r *profile.Record) error {
 }
 
 // add fills blocks of a bounded size, since growing one slice would copy it over and over.
-func (l *lane) add(k kernel) {
+func (l *kernelSet) add(k tracedKernel) {
 	const mostInBlock = 1 << 14
 	if size := cap(l.kernels); len(l.kernels) == size {
 		if size > 0 {
 			l.full = append(l.full, l.kernels)
 		}
-		l.kernels = make([]kernel, 0, min(2*size+2, mostInBlock))
+		l.kernels = make([]tracedKernel, 0, min(2*size+2, mostInBlock))
 	}
 	l.kernels = append(l.kernels, k)
 	l.count++
@@ -221,7 +225,7 @@ func (l *lane) add(k kernel) {
 // A tool may record a mark as a short range, so the text decides.
 func (o *observation) addMarker(r *profile.Record) error {
 	text := strings.TrimSpace(r.Name)
-	if text != markText && text != rangeText {
+	if text != kernel.Mark && text != kernel.Range {
 		return nil
 	}
 	from := origin{r.Source, r.Process, r.Thread, r.Fields & (profile.HasProcess | profile.HasThread)}
@@ -233,7 +237,7 @@ func (o *observation) addMarker(r *profile.Record) error {
 		m = &markerCount{origin: from}
 		o.byOrigin[from], o.markers = m, append(o.markers, m)
 	}
-	if text == markText {
+	if text == kernel.Mark {
 		m.marks++
 		return nil
 	}
@@ -245,10 +249,10 @@ func (o *observation) addMarker(r *profile.Record) error {
 	return nil
 }
 
-// settle puts each lane in order, once the trace has been read.
+// settle puts each set in order, once the trace has been read.
 func (o *observation) settle() {
-	noStreams := !slices.ContainsFunc(o.lanes, func(l *lane) bool { return l.stream != 0 || !l.source.ZeroStream })
-	for _, l := range o.lanes {
+	noStreams := !slices.ContainsFunc(o.sets, func(l *kernelSet) bool { return l.stream != 0 || !l.source.ZeroStream })
+	for _, l := range o.sets {
 		l.kernels, l.full = slices.Concat(append(l.full, l.kernels)...), nil
 		slices.SortFunc(l.kernels, inTime)
 		// Kernels with senseless times stay with the last good one, and so in its run.
@@ -266,20 +270,20 @@ func (o *observation) settle() {
 	if o.found > surplusKernels {
 		runtime.GC()
 	}
-	if len(o.lanes) > 0 {
-		o.fields = sharedFields(o.lanes)
+	if len(o.sets) > 0 {
+		o.fields = sharedFields(o.sets)
 	}
 }
 
 // from is the position of the first kernel that starts at or after t.
-func (l *lane) from(t int64) int {
-	at, _ := slices.BinarySearchFunc(l.kernels, t, func(k kernel, t int64) int { return cmp.Compare(k.start, t) })
+func (l *kernelSet) from(t int64) int {
+	at, _ := slices.BinarySearchFunc(l.kernels, t, func(k tracedKernel, t int64) int { return cmp.Compare(k.start, t) })
 	return at
 }
 
-func sharedFields(lanes []*lane) profile.Fields {
+func sharedFields(sets []*kernelSet) profile.Fields {
 	fields := ^profile.Fields(0)
-	for _, l := range lanes {
+	for _, l := range sets {
 		fields &= l.fields
 	}
 	return fields
@@ -287,10 +291,10 @@ func sharedFields(lanes []*lane) profile.Fields {
 
 // adoptThreads gives a kernel whose launch call was not recorded the thread of
 // the others on its stream, if they agree on one.
-func adoptThreads(lanes []*lane) {
+func adoptThreads(sets []*kernelSet) {
 	const several = -1
 	threads := map[id]int64{}
-	for _, l := range lanes {
+	for _, l := range sets {
 		if !l.fields.Has(profile.HasThread | profile.HasStream) {
 			continue
 		}
@@ -300,7 +304,7 @@ func adoptThreads(lanes []*lane) {
 			threads[l.streamID()] = l.thread
 		}
 	}
-	for _, l := range lanes {
+	for _, l := range sets {
 		thread, ok := threads[l.streamID()]
 		if ok && thread != several && l.fields&(profile.HasThread|profile.HasStream) == profile.HasStream {
 			l.thread, l.fields = thread, l.fields|profile.HasThread
@@ -309,4 +313,4 @@ func adoptThreads(lanes []*lane) {
 }
 
 // Some tools number the streams of each device from the start.
-func (l *lane) streamID() id { return id{l.device, l.stream} }
+func (l *kernelSet) streamID() id { return id{l.device, l.stream} }

@@ -8,8 +8,8 @@ import (
 )
 
 // origins lists every thread of the trace, with the number of its kernels.
-func (q *inquiry) origins(yield func(*origin, uint64) bool) {
-	for _, l := range q.lanes {
+func (q *verification) origins(yield func(*origin, uint64) bool) {
+	for _, l := range q.sets {
 		if !yield(&l.origin, l.count) {
 			return
 		}
@@ -35,7 +35,7 @@ func (s sole[K, V]) add(key K, value V) {
 // inferProcesses gives a process to records that lack one: that of the same
 // thread in the session's other files, that of the whole session, or that of the
 // worker with their thread id.
-func (q *inquiry) inferProcesses(byThread sole[int64, *process]) {
+func (q *verification) inferProcesses(byThread sole[int64, *process]) {
 	threads, sessions := sole[id, int64]{}, sole[int, int64]{}
 	for o := range q.origins {
 		if o.fields.Has(profile.HasProcess) {
@@ -64,8 +64,8 @@ func (q *inquiry) inferProcesses(byThread sole[int64, *process]) {
 	}
 }
 
-// placeInProcesses gives each process its lanes and markers, and checks their counts.
-func (q *inquiry) placeInProcesses() {
+// placeInProcesses gives each process its sets and markers, and checks their counts.
+func (q *verification) placeInProcesses() {
 	if len(q.processes) == 0 {
 		return
 	}
@@ -99,7 +99,7 @@ func (q *inquiry) placeInProcesses() {
 		return id{0, o.process}
 	}
 
-	c := newCensus(q.processes, func(p *process) *party { return &p.party })
+	c := newPairing(q.processes, func(p *process) *entity { return &p.entity })
 	unnamed, mixed := false, false
 	for o, kernels := range q.origins {
 		who := identify(o)
@@ -111,9 +111,9 @@ func (q *inquiry) placeInProcesses() {
 		}
 		c.counts[who] += kernels
 		if p := byPID[o.process]; p != nil && who.scope >= 0 {
-			c.suggest(&(*p).party, who, 1+kernels)
+			c.suggest(&(*p).entity, who, 1+kernels)
 		} else if p := byThread[o.thread]; p != nil && o.fields.Has(profile.HasThread) {
-			c.suggest(&(*p).party, who, 1+kernels/2)
+			c.suggest(&(*p).entity, who, 1+kernels/2)
 		}
 	}
 	if mixed && len(q.processes) > 1 && len(c.counts) != len(q.processes) {
@@ -121,8 +121,8 @@ func (q *inquiry) placeInProcesses() {
 		return
 	}
 	c.pairByEvidence(false)
-	allKnown := !slices.ContainsFunc(c.parties, func(p *party) bool { return !p.paired })
-	c.pairByCount(c.parties, c.freeIDs())
+	allKnown := !slices.ContainsFunc(c.entities, func(p *entity) bool { return !p.paired })
+	c.pairByCount(c.entities, c.freeIDs())
 	q.distribute(func(o *origin) *process {
 		if lone(o) {
 			return q.processes[0]
@@ -142,7 +142,7 @@ func (q *inquiry) placeInProcesses() {
 	q.checkProcesses(c, unnamed)
 }
 
-func (q *inquiry) checkProcesses(c *census, unnamed bool) {
+func (q *verification) checkProcesses(c *pairing, unnamed bool) {
 	switch t := &q.check.processes; {
 	case q.found == 0:
 	case unnamed && len(q.processes) == 1 && q.foreign == 0:
@@ -156,10 +156,10 @@ func (q *inquiry) checkProcesses(c *census, unnamed bool) {
 	}
 }
 
-func (q *inquiry) distribute(processOf func(*origin) *process) {
-	for _, l := range q.lanes {
+func (q *verification) distribute(processOf func(*origin) *process) {
+	for _, l := range q.sets {
 		if p := processOf(&l.origin); p != nil {
-			p.lanes = append(p.lanes, l)
+			p.sets = append(p.sets, l)
 		} else {
 			q.foreign += l.count
 		}
@@ -172,14 +172,14 @@ func (q *inquiry) distribute(processOf func(*origin) *process) {
 }
 
 // poolProcesses treats them all as one, for a file that mixes them without a name.
-func (q *inquiry) poolProcesses() {
+func (q *verification) poolProcesses() {
 	const why = "the trace does not tell the processes apart"
 	q.check.processes.skip(why)
 	var runs []*run
 	for _, p := range q.processes {
 		runs = append(runs, p.runs...)
 	}
-	all := &process{party: party{name: "the processes", records: q.kernels}, runs: []*run{pool(runs, q.lanes, why)}}
+	all := &process{entity: entity{name: "the processes", records: q.kernels}, runs: []*run{pool(runs, q.sets, why)}}
 	q.processes = []*process{all}
 	q.distribute(func(*origin) *process { return all })
 }

@@ -10,8 +10,8 @@ import (
 
 // placeInRuns shares a process's kernels out among its runs: by thread id where
 // that settles it, and otherwise by time, since runs follow one another.
-func (q *inquiry) placeInRuns(p *process) {
-	adoptThreads(p.lanes)
+func (q *verification) placeInRuns(p *process) {
+	adoptThreads(p.sets)
 	byThread := sole[int64, *run]{}
 	for _, r := range p.runs {
 		for _, w := range r.workers {
@@ -20,32 +20,32 @@ func (q *inquiry) placeInRuns(p *process) {
 	}
 	delete(byThread, 0)
 	p.sameThreads = sameThreads(p, byThread)
-	isPlaced := func(l *lane) bool {
+	isPlaced := func(l *kernelSet) bool {
 		return p.sameThreads && l.fields.Has(profile.HasThread) && byThread[l.thread] != nil
 	}
-	switch fields := sharedFields(p.lanes); {
+	switch fields := sharedFields(p.sets); {
 	case p.runs[0].pooled != "":
 	case len(p.runs) == 1:
-		for _, l := range p.lanes {
+		for _, l := range p.sets {
 			p.runs[0].take(l)
 		}
-	case !slices.ContainsFunc(p.lanes, func(l *lane) bool { return !isPlaced(l) }):
-		for _, l := range p.lanes {
+	case !slices.ContainsFunc(p.sets, func(l *kernelSet) bool { return !isPlaced(l) }):
+		for _, l := range p.sets {
 			(*byThread[l.thread]).take(l)
 		}
 	case fields&(profile.HasStart|profile.HasDispatch) == 0:
-		p.runs = []*run{pool(p.runs, p.lanes, "the trace does not tell the runs apart")}
+		p.runs = []*run{pool(p.runs, p.sets, "the trace does not tell the runs apart")}
 	default:
 		if !fields.Has(profile.HasStart) {
 			q.poolPaused(p, fields)
 		}
-		cutLanes(p, fields.Has(profile.HasStart))
+		cutSets(p, fields.Has(profile.HasStart))
 	}
 }
 
 // poolPaused joins the runs from the first paused one to the last, for a trace
 // with no clock to cut by. The others are then counted off from its two ends.
-func (q *inquiry) poolPaused(p *process, fields profile.Fields) {
+func (q *verification) poolPaused(p *process, fields profile.Fields) {
 	isOpen := func(r *run) bool { return !r.kernels.exact() }
 	first, end := slices.IndexFunc(p.runs, isOpen), len(p.runs)
 	if first < 0 {
@@ -75,7 +75,7 @@ func sameThreads(p *process, workers sole[int64, *run]) bool {
 			known, unknown = known || ok, unknown || !ok
 		}
 	}
-	for _, l := range p.lanes {
+	for _, l := range p.sets {
 		look(l.origin)
 	}
 	if !known && !unknown {
@@ -87,18 +87,18 @@ func sameThreads(p *process, workers sole[int64, *run]) bool {
 	return known && (!unknown || !renumbered)
 }
 
-func (r *run) take(l *lane) {
-	r.lanes = append(r.lanes, l)
+func (r *run) take(l *kernelSet) {
+	r.sets = append(r.sets, l)
 	r.found += l.count
 }
 
-func cutLanes(p *process, timed bool) {
+func cutSets(p *process, timed bool) {
 	var total uint64
-	for _, l := range p.lanes {
+	for _, l := range p.sets {
 		total += l.count
 	}
 	starts := make([]int64, 0, total)
-	for _, l := range p.lanes {
+	for _, l := range p.sets {
 		for _, k := range l.kernels {
 			starts = append(starts, k.start)
 		}
@@ -110,7 +110,7 @@ func cutLanes(p *process, timed bool) {
 	} else {
 		cuts = cutsByCount(p, starts)
 	}
-	for _, l := range p.lanes {
+	for _, l := range p.sets {
 		for rest := *l; len(rest.kernels) > 0; {
 			// The run is the one before the first cut that lies past the kernel.
 			at, _ := slices.BinarySearchFunc(cuts, rest.kernels[0].start, func(cut, start int64) int {
@@ -134,7 +134,8 @@ func cutsByCount(p *process, starts []int64) []int64 {
 	for _, r := range p.runs[:len(p.runs)-1] {
 		spared := min(missing, r.kernels.most-r.kernels.least)
 		missing -= spared
-		if starts = starts[min(r.kernels.most-spared, uint64(len(starts))):]; len(starts) == 0 {
+		starts = starts[min(r.kernels.most-spared, uint64(len(starts))):]
+		if len(starts) == 0 {
 			cuts = append(cuts, math.MaxInt64)
 		} else {
 			cuts = append(cuts, starts[0])
@@ -167,7 +168,7 @@ func cutsByClock(p *process, starts []int64) []int64 {
 	// Many profilers use the system's clock.
 	best, least := int64(0), miss(0)
 	const mostRunsTried = 64
-	for _, first := range likelyFirsts(p.lanes, starts) {
+	for _, first := range likelyFirsts(p.sets, starts) {
 		for i := 0; i < len(p.runs) && least > 0; i += 1 + len(p.runs)/mostRunsTried {
 			if offset := first - p.runs[i].beginNs; miss(offset) < least {
 				best, least = offset, miss(offset)
@@ -178,8 +179,8 @@ func cutsByClock(p *process, starts []int64) []int64 {
 }
 
 // likelyFirsts picks the starts that follow the longest gaps, of all kernels and
-// of those that open a lane.
-func likelyFirsts(lanes []*lane, starts []int64) []int64 {
+// of those that open a set.
+func likelyFirsts(sets []*kernelSet, starts []int64) []int64 {
 	const most = 128
 	gap := func(at int) int64 {
 		if at == 0 {
@@ -195,7 +196,7 @@ func likelyFirsts(lanes []*lane, starts []int64) []int64 {
 		return slices.Insert(longest, place, at)[:min(len(longest)+1, most)]
 	}
 	var opening, all []int
-	for _, l := range lanes {
+	for _, l := range sets {
 		at, _ := slices.BinarySearch(starts, l.kernels[0].start)
 		opening = keep(opening, at)
 	}

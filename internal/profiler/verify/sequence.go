@@ -14,7 +14,7 @@ const overlapToleranceNs = 2000
 const inOrder = " in order within each stream"
 
 // checkSequence checks one stream's order, and names the dispatches that it lost.
-func (q *inquiry) checkSequence(r *run, k *track) {
+func (q *verification) checkSequence(r *run, k *track) {
 	t, s := &q.check.order, k.stream
 	switch {
 	case s == nil && r.kernels.least == 0:
@@ -36,7 +36,7 @@ func (q *inquiry) checkSequence(r *run, k *track) {
 	switch {
 	case s.config.EarlyRelease:
 		t.skip("with an early release, a stream's kernels may pass each other")
-	case timed && slices.ContainsFunc(k.kernels, func(k kernel) bool { return !k.timed() }):
+	case timed && slices.ContainsFunc(k.kernels, func(k tracedKernel) bool { return !k.timed() }):
 		t.skip("some kernels have senseless times")
 	case !timed && !r.fields.Has(profile.HasDispatch):
 		t.skip("the trace gives no times or dispatch ids")
@@ -71,7 +71,7 @@ func (k *track) name(r *run) string {
 	return r.prefix + "one stream"
 }
 
-func (q *inquiry) checkSerials(r *run, k *track) {
+func (q *verification) checkSerials(r *run, k *track) {
 	early := 0
 	for i := 1; i < len(k.kernels); i++ {
 		// The difference is right where the low bits have wrapped.
@@ -84,7 +84,7 @@ func (q *inquiry) checkSerials(r *run, k *track) {
 	}
 }
 
-func (q *inquiry) checkOverlaps(r *run, k *track) {
+func (q *verification) checkOverlaps(r *run, k *track) {
 	tolerance := overlapToleranceNs + 2*r.resolution()
 	var overlaps uint64
 	var longest int64
@@ -101,7 +101,7 @@ func (q *inquiry) checkOverlaps(r *run, k *track) {
 
 // checkTags compares the order of a stream's grids with that of its launches. It
 // reports whether it has said all there is to say of the stream's order and count.
-func (q *inquiry) checkTags(r *run, k *track) bool {
+func (q *verification) checkTags(r *run, k *track) bool {
 	t, s, found := &q.check.order, k.stream, uint64(len(k.kernels))
 	held := func() bool {
 		t.hold(found, "kernel", inOrder)
@@ -134,7 +134,7 @@ func (q *inquiry) checkTags(r *run, k *track) bool {
 	return false
 }
 
-func matchingPrefix(s *stream, kernels []kernel) uint64 {
+func matchingPrefix(s *stream, kernels []tracedKernel) uint64 {
 	n := uint64(0)
 	for n < min(uint64(len(kernels)), s.records.most) && kernels[n].grid == s.grid(n) {
 		n++
@@ -142,7 +142,7 @@ func matchingPrefix(s *stream, kernels []kernel) uint64 {
 	return n
 }
 
-func sameGrids(s *stream, kernels []kernel) bool {
+func sameGrids(s *stream, kernels []tracedKernel) bool {
 	balance := map[uint32]int{}
 	for i, k := range kernels {
 		balance[k.grid]++

@@ -114,9 +114,9 @@ func (p *simulator) worker(run *results.Run, number, w int, begin int64) (end in
 	c := run.Config.(phase)
 	worker := results.Worker{Index: w, OSThreadID: int(p.pid) + 1 + 100*number + w, Device: w % devices}
 	base := row{pid: p.pid, tid: int64(worker.OSThreadID), run: number, worker: w}
-	for lane := range c.Streams {
-		share := func(all uint64) uint64 { return (all + uint64(c.Streams-1-lane)) / uint64(c.Streams) }
-		stream := results.Stream{Index: w*c.Streams + lane}
+	for local := range c.Streams {
+		share := func(all uint64) uint64 { return (all + uint64(c.Streams-1-local)) / uint64(c.Streams) }
+		stream := results.Stream{Index: w*c.Streams + local}
 		stream.Dispatched, stream.Executed = share(c.Iterations), share(c.Iterations)
 		stream.WarmupDispatched, stream.WarmupExecuted = share(c.Warmup), share(c.Warmup)
 		base.index, base.stream, base.device = stream.Index, int64(13+1000*number+stream.Index), int64(4+worker.Device)
@@ -164,7 +164,8 @@ func (p *simulator) phase(run *results.Run, worker *results.Worker, base row, n 
 		if c.Rate > 0 {
 			now += int64(1e9 / c.Rate)
 		}
-		if node, unsynced = node+1, unsynced+1; unsynced == c.SyncEvery {
+		node, unsynced = node+1, unsynced+1
+		if unsynced == c.SyncEvery {
 			node, unsynced = 0, 0
 		} else if node == uint64(c.GraphSize) {
 			node = 0

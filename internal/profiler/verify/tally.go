@@ -37,7 +37,8 @@ func (t *tally) skip(format string, args ...any) {
 }
 
 func (t *tally) fault(format string, args ...any) {
-	if t.faults++; len(t.findings) < mostFindings {
+	t.faults++
+	if len(t.findings) < mostFindings {
 		t.findings = append(t.findings, fmt.Sprintf(format, args...))
 	}
 }

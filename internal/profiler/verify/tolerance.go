@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -62,7 +63,7 @@ func (a allowance) tooLong(traced, ledger int64) bool {
 	return !a.unbounded && traced > ledger+a.longer+ledger/rateShare
 }
 
-func (q *inquiry) allowance(r *run) allowance {
+func (q *verification) allowance(r *run) allowance {
 	a := allowance{shorter: shorterNs + r.resolution(), longer: cmp.Or(int64(q.options.Tolerance), longerNs) + r.resolution()}
 	var longest int64
 	waves := int64(1)
@@ -76,7 +77,7 @@ func (q *inquiry) allowance(r *run) allowance {
 	}
 	if q.sharesGPU() {
 		a.stallShare = 1
-	} else if backend := q.result.Backend; backend != nil && *backend != "cpu" {
+	} else if q.result.Backend != nil && !q.backend().IsCPU() {
 		a.stallShare = rareStalls
 	}
 	if q.options.Tolerance == 0 {
@@ -96,7 +97,7 @@ func (s *stream) waves() int64 {
 	}
 	waves := int64(1)
 	for _, device := range run.Devices {
-		if device.Backend == "cpu" || device.Multiprocessors == 0 {
+		if backend.Named(device.Backend).IsCPU() || device.Multiprocessors == 0 {
 			continue
 		}
 		resident := int64(device.Multiprocessors) * min(blocksPerUnit, max(1, threadsPerUnit/max(warp, block)))
@@ -107,7 +108,7 @@ func (s *stream) waves() int64 {
 }
 
 // sharesGPU reports whether two of the result's processes used one GPU.
-func (q *inquiry) sharesGPU() bool {
+func (q *verification) sharesGPU() bool {
 	if q.shared == nil {
 		q.shared = new(sharedGPU(q.result.Runs))
 	}

@@ -8,10 +8,11 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/internal/system/kernel"
 )
 
 // checkTrace asks whether there is a trace of this result at all.
-func (q *inquiry) checkTrace(listing profile.Listing) {
+func (q *verification) checkTrace(listing profile.Listing) {
 	t := &q.check.trace
 	for _, missing := range listing.Missing {
 		t.fault("%s", missing)
@@ -35,7 +36,7 @@ func (q *inquiry) checkTrace(listing profile.Listing) {
 	}
 	t.hold(q.records, "record", " in "+quantity.Plural(len(listing.Sources), "file"))
 	if q.renamed {
-		q.note("kernels named %q were taken for the result's, as rocprofv3 --kernel-rename writes them", markText)
+		q.note("kernels named %q were taken for the result's, as rocprofv3 --kernel-rename writes them", kernel.Mark)
 	}
 
 	t = &q.check.dropped
@@ -51,7 +52,7 @@ func (q *inquiry) checkTrace(listing profile.Listing) {
 	}
 }
 
-func (q *inquiry) checkCount() {
+func (q *verification) checkCount() {
 	t := &q.check.count
 	if !q.applies(t) {
 		return
@@ -94,7 +95,7 @@ func (q *inquiry) checkCount() {
 }
 
 // checkStamps reports the times that were senseless in themselves.
-func (q *inquiry) checkStamps() {
+func (q *verification) checkStamps() {
 	t := &q.check.times
 	if q.zero > 0 {
 		t.fault("%s a timestamp of zero", have(q.zero, "record"))
@@ -111,13 +112,13 @@ func (q *inquiry) checkStamps() {
 }
 
 // checkSpan looks for times that the run's own length rules out by a wide margin.
-func (q *inquiry) checkSpan(r *run) {
+func (q *verification) checkSpan(r *run) {
 	wall := r.endNs - r.beginNs
 	if r.beginNs == 0 || wall <= 0 || !r.fields.Has(profile.HasTimes) {
 		return
 	}
 	first, last, longest := int64(math.MaxInt64), int64(0), int64(0)
-	for _, l := range r.lanes {
+	for _, l := range r.sets {
 		for _, k := range l.kernels {
 			if k.timed() {
 				first, last, longest = min(first, k.start), max(last, k.end()), max(longest, k.duration)

@@ -44,14 +44,14 @@ func names(typed, check string) bool {
 // CheckNames lists the checks in the order of a verdict.
 func CheckNames() []string {
 	var list []string
-	for _, t := range new(inquiry).tallies() {
+	for _, t := range new(verification).tallies() {
 		list = append(list, t.name)
 	}
 	return list
 }
 
-// An inquiry is one comparison of a trace with a result.
-type inquiry struct {
+// A verification is one comparison of a trace with a result.
+type verification struct {
 	options Options
 	*expectation
 	*observation
@@ -69,7 +69,7 @@ type inquiry struct {
 	}
 }
 
-func (q *inquiry) tallies() []*tally {
+func (q *verification) tallies() []*tally {
 	c := &q.check
 	named := func(t *tally, name string) *tally {
 		t.name = name
@@ -85,7 +85,7 @@ func (q *inquiry) tallies() []*tally {
 	}
 }
 
-func (q *inquiry) note(format string, args ...any) {
+func (q *verification) note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(q.notes, text) {
 		q.notes = append(q.notes, text)
 	}
@@ -102,7 +102,7 @@ func Files(ctx context.Context, result *results.Result, paths []string, options 
 	if err != nil {
 		return nil, err
 	}
-	q := &inquiry{options: options, expectation: expected, observation: newObservation(expected)}
+	q := &verification{options: options, expectation: expected, observation: newObservation(expected)}
 	listing, err := profile.Read(ctx, paths, q.observe)
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func Files(ctx context.Context, result *results.Result, paths []string, options 
 	return q.verdict(listing.Sources), nil
 }
 
-func (q *inquiry) checkDispatches(ctx context.Context, sources []profile.Source) error {
+func (q *verification) checkDispatches(ctx context.Context, sources []profile.Source) error {
 	q.placeInProcesses()
 	for _, p := range q.processes {
 		q.placeInRuns(p)
@@ -146,11 +146,11 @@ func (q *inquiry) checkDispatches(ctx context.Context, sources []profile.Source)
 	return nil
 }
 
-func (q *inquiry) checkRun(p *process, r *run) {
-	adoptThreads(r.lanes)
+func (q *verification) checkRun(p *process, r *run) {
+	adoptThreads(r.sets)
 	r.fields = q.fields
-	if len(r.lanes) > 0 {
-		r.fields = sharedFields(r.lanes)
+	if len(r.sets) > 0 {
+		r.fields = sharedFields(r.sets)
 	}
 	r.readTags()
 	q.checkThreads(p, r)
@@ -166,7 +166,7 @@ func (q *inquiry) checkRun(p *process, r *run) {
 	q.checkDurations(r, tracks)
 }
 
-func (q *inquiry) verdict(sources []profile.Source) *Verdict {
+func (q *verification) verdict(sources []profile.Source) *Verdict {
 	v := &Verdict{
 		Verdict: Pass, Found: q.found + q.copyKernels, Others: []Other{}, Traces: append([]profile.Source{}, sources...), Notes: q.notes,
 		Expected: q.kernels.most + q.copyLaunches, Optional: q.kernels.most - q.kernels.least,
@@ -192,7 +192,7 @@ func (q *inquiry) verdict(sources []profile.Source) *Verdict {
 }
 
 // applies is false for a check of a workload that the result does not hold.
-func (q *inquiry) applies(t *tally) bool {
+func (q *verification) applies(t *tally) bool {
 	switch c := &q.check; t {
 	case &c.trace, &c.dropped, &c.times:
 		return true
@@ -205,7 +205,7 @@ func (q *inquiry) applies(t *tally) bool {
 }
 
 // whyIdle explains a check that met nothing to look at.
-func (q *inquiry) whyIdle(t *tally) string {
+func (q *verification) whyIdle(t *tally) string {
 	switch {
 	case !q.applies(t) && len(q.copies) == 0:
 		return "the result lists no copies"

@@ -22,7 +22,8 @@ func drawPhase(t *rapid.T) phase {
 	c := config(rapid.IntRange(1, 4).Draw(t, "threads"), rapid.Uint64Range(1, 300).Draw(t, "iterations"))
 	c.Streams, c.Warmup = rapid.IntRange(1, 3).Draw(t, "streams"), rapid.Uint64Range(0, 9).Draw(t, "warmup")
 	c.Tag, c.Markers, c.SpinSteps = rapid.Bool().Draw(t, "tag"), rapid.Bool().Draw(t, "markers"), rapid.IntRange(1, 3).Draw(t, "steps")
-	if c.SyncEvery = rapid.Uint64Range(0, 40).Draw(t, "sync"); rapid.Bool().Draw(t, "graphs") {
+	c.SyncEvery = rapid.Uint64Range(0, 40).Draw(t, "sync")
+	if rapid.Bool().Draw(t, "graphs") {
 		c.Launch, c.GraphSize = "graph", rapid.IntRange(1, 30).Draw(t, "size")
 	}
 	return c
@@ -284,7 +285,8 @@ func TestARocprofv3Folder(t *testing.T) {
 				name, header = "marker_api_trace", "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp"
 				line = fmt.Sprintf(`"MARKER_CORE_RANGE_API","%s",%d,%d,1,%d,%d`, r.name, r.pid, r.tid, r.start, r.end)
 			}
-			if name = fmt.Sprint(r.pid, "_", name, ".csv"); files[name] == "" {
+			name = fmt.Sprint(r.pid, "_", name, ".csv")
+			if files[name] == "" {
 				files[name] = header + "\n"
 			}
 			files[name] += line + "\n"

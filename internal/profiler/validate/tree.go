@@ -11,15 +11,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A family is a job's first process and all that came from it, whichever group
+// A processTree is a command's first process and all that came from it, whichever group
 // or session they moved to.
-type family struct {
+type processTree struct {
 	leader int
 	// status is the leader's, once it has ended.
 	status *syscall.WaitStatus
-	// strangers were children before the job began, such as the tee that a
-	// shell starts for `2> >(tee log)`. They are left alone.
-	strangers []int
+	// unrelated are the children that were there before the command, such as the
+	// tee that a shell starts for `2> >(tee log)`. They are left alone.
+	unrelated []int
 }
 
 type member struct {
@@ -28,19 +28,19 @@ type member struct {
 	cpu time.Duration
 }
 
-func newFamily() *family {
-	f := new(family)
-	for _, child := range f.members() {
-		f.strangers = append(f.strangers, child.pid)
+func newProcessTree() *processTree {
+	t := new(processTree)
+	for _, child := range t.members() {
+		t.unrelated = append(t.unrelated, child.pid)
 	}
-	return f
+	return t
 }
 
-func (f *family) members() []member {
+func (t *processTree) members() []member {
 	children := map[int][]member{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if m, ok := readMember(entry.Name()); ok && !slices.Contains(f.strangers, m.pid) {
+		if m, ok := readMember(entry.Name()); ok && !slices.Contains(t.unrelated, m.pid) {
 			children[m.parent] = append(children[m.parent], m)
 		}
 	}
@@ -79,23 +79,24 @@ func parseMember(pid int, stat []byte) (m member, ok bool) {
 
 // reap collects every child that has ended. A profiler may be waiting for one
 // of its orphans to vanish.
-func (f *family) reap() {
+func (t *processTree) reap() {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
 		if err != nil || pid == 0 {
 			return
 		}
-		if pid == f.leader {
-			f.status = &status
+		if pid == t.leader {
+			t.status = &status
 		}
 	}
 }
 
 // await reaps until done is true, and reports whether that came in time.
-func (f *family) await(limit time.Duration, done func() bool) bool {
+func (t *processTree) await(limit time.Duration, done func() bool) bool {
 	for deadline := time.Now().Add(limit); time.Now().Before(deadline); time.Sleep(tick) {
-		if f.reap(); done() {
+		t.reap()
+		if done() {
 			return true
 		}
 	}
@@ -103,19 +104,19 @@ func (f *family) await(limit time.Duration, done func() bool) bool {
 }
 
 // signal reports whether anyone was left to get it. Signal 0 only asks.
-func (f *family) signal(sig syscall.Signal) bool {
-	members := f.members()
+func (t *processTree) signal(sig syscall.Signal) bool {
+	members := t.members()
 	for _, m := range members {
 		_ = unix.Kill(m.pid, sig) // It may have just ended.
 	}
 	// The group covers a machine without /proc. Its id is safe from reuse only
 	// until the leader is reaped.
-	return f.status == nil && unix.Kill(-f.leader, sig) == nil || len(members) > 0
+	return t.status == nil && unix.Kill(-t.leader, sig) == nil || len(members) > 0
 }
 
-// end asks the family to leave, and then makes it.
-func (f *family) end() {
-	if f.signal(syscall.SIGTERM) && !f.await(termGrace, func() bool { return !f.signal(0) }) {
-		f.await(killGrace, func() bool { return !f.signal(syscall.SIGKILL) })
+// end sends SIGTERM to every process, and then SIGKILL to those that stay.
+func (t *processTree) end() {
+	if t.signal(syscall.SIGTERM) && !t.await(termGrace, func() bool { return !t.signal(0) }) {
+		t.await(killGrace, func() bool { return !t.signal(syscall.SIGKILL) })
 	}
 }
