@@ -8,14 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/gpuspin/gpuspin/test/programs"
+	"github.com/gpuspin/gpuspin/test/traces"
 )
 
 // A sample is a small trace, and the records that it should give. In
@@ -141,20 +140,24 @@ func TestFormats(t *testing.T) {
 }
 
 func TestRealTraces(t *testing.T) {
-	dir := filepath.Join(programs.Root, "..", "shared", "traces")
-	table, err := os.ReadFile(filepath.Join(dir, "EXPECTED.tsv"))
-	if err != nil {
-		t.Skip("no folder of real traces:", err)
+	type counts struct{ kernels, markers, copies uint64 }
+	want := map[traces.Run]counts{
+		"kineto-stream": {2000, 0, 0}, "nsys-copy": {0, 0, 528}, "nsys-graphs": {20500, 203, 0},
+		"nsys-stream": {2000, 2002, 0}, "nsys-window": {1437, 1436, 0},
+		"rocprofv3-api": {220, 224, 0}, "rocprofv3-copy": {0, 0, 288}, "rocprofv3-counters": {40, 0, 0},
+		"rocprofv3-window": {686, 688, 0}, "rocprofv3-wrong-thread": {4000, 4002, 0},
 	}
-	for _, line := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
-		want := strings.Split(line, "\t")
-		summary, err := Summarize(t.Context(), []string{filepath.Join(dir, want[0])})
-		if err != nil {
-			t.Error(err)
-			continue
-		}
-		if strconv.FormatUint(summary.Kernels, 10) != want[1] || strconv.FormatUint(summary.Markers, 10) != want[2] {
-			t.Errorf("%s: %d kernels and %d markers, want %s and %s", want[0], summary.Kernels, summary.Markers, want[1], want[2])
+	for _, run := range traces.All(t) {
+		for format, files := range run.Formats(t) {
+			t.Run(string(run)+"/"+format, func(t *testing.T) {
+				s, err := Summarize(t.Context(), files)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if got := (counts{s.Kernels, s.Markers, s.Copies}); got != want[run] {
+					t.Errorf("got %+v, want %+v", got, want[run])
+				}
+			})
 		}
 	}
 }

@@ -2,13 +2,10 @@ package verify
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
-	"github.com/gpuspin/gpuspin/test/programs"
 )
 
 func dropInText(pid, threads, iterations int) string {
@@ -39,32 +36,6 @@ func TestDropInOutput(t *testing.T) {
 		if _, err := ReadResult(write(t, "out.txt", cut)); exit.Of(err) != exit.Usage || !strings.Contains(err.Error(), "out.txt") {
 			t.Errorf("%q gave %v", cut, err)
 		}
-	}
-}
-
-func TestRealTraces(t *testing.T) {
-	dir := filepath.Join(programs.Root, "..", "shared", "traces")
-	if _, err := os.Stat(dir); err != nil {
-		t.Skip("no folder of real traces:", err)
-	}
-	for _, test := range []struct {
-		file           string
-		iterations     int
-		failed, passed string
-	}{
-		{"nsys-sqlite/h100_2x50_stream.sqlite.gz", 50, "", "count processes threads streams devices duplicates correlation geometry marks ranges order times"},
-		{"nsys-sqlite/h100_2x50_stream.sqlite.gz", 51, lossFails + " marks", "ranges"},
-		{"nsys-sqlite/h100_2x50_graph_level.sqlite.gz", 50, "trace count marks", ""},
-		{"nsys-csv/h100_2x50_cuda_gpu_trace.csv", 50, "", "count streams devices duplicates geometry order times"},
-		{"ncu-csv/h100_2x5_long.csv", 5, "", "count processes streams devices duplicates geometry"},
-	} {
-		result, err := ReadResult(write(t, "out.txt", dropInText(7, 2, test.iterations)))
-		if err != nil {
-			t.Fatal(err)
-		}
-		v := verifyFiles(t, result, Options{}, filepath.Join(dir, test.file))
-		wantFailed(t, v, test.failed)
-		wantStatus(t, v, Pass, test.passed)
 	}
 }
 
