@@ -131,11 +131,13 @@ type use struct {
 func (u use) String() string { return fmt.Sprintf("%s:%d", u.call, u.nth) }
 
 // eachUse visits a call's first and last use, in the first workload of each
-// command that makes it. If all is set, it visits every use on CUDA.
-func eachUse(t *testing.T, all bool, atOnce int, test func(*testing.T, use)) (reached map[string]bool) {
+// command that makes it. If all is set, it visits every use on CUDA. Each use
+// that is wanted becomes a subtest.
+func eachUse(t *testing.T, all bool, atOnce int, wanted func(use) bool, test func(*testing.T, use)) (reached map[string]bool) {
 	g := newGroup(t, atOnce)
 	defer g.wait()
 	reached = map[string]bool{}
+	tests := 0
 	for _, w := range workloads() {
 		calls, kind := w.calls(t), strings.Fields(w.line)[0]
 		for _, call := range slices.Sorted(maps.Keys(calls)) {
@@ -143,23 +145,26 @@ func eachUse(t *testing.T, all bool, atOnce int, test func(*testing.T, use)) (re
 			fresh := !reached[call] || w.backend == "cuda" && !reached[kind+call]
 			reached[call], reached[kind+call] = true, true
 			for nth := 1; nth <= calls[call]; nth++ {
-				if u := (use{w, call, nth}); all && w.backend == "cuda" || fresh && (nth == 1 || nth == calls[call]) {
+				u := use{w, call, nth}
+				visited := all && w.backend == "cuda" || fresh && (nth == 1 || nth == calls[call])
+				if visited && wanted(u) {
+					tests++
 					g.run(fmt.Sprint(w.name, "/", u), func(t *testing.T) { test(t, u) })
 				}
 			}
 		}
+	}
+	if tests == 0 {
+		t.Error("no use was wanted, so nothing was tested")
 	}
 	return reached
 }
 
 func TestEachCallFails(t *testing.T) {
 	t.Parallel()
-	reached := eachUse(t, exhaustive, 4, func(t *testing.T, u use) {
-		// A smaller share is tried after a split that fails.
-		if u.call != "cuDevSmResourceSplitByCount" {
-			u.fail(t, "MOCK_FAIL")
-		}
-	})
+	// A smaller share is tried after a split that fails.
+	wanted := func(u use) bool { return u.canFail() && u.call != "cuDevSmResourceSplitByCount" }
+	reached := eachUse(t, exhaustive, 4, wanted, func(t *testing.T, u use) { u.fail(t, "MOCK_FAIL") })
 	// The first is for HIP 5, the second names errors, and no workload makes the others.
 	unused := []string{"hipGetDeviceProperties", "cuGetErrorName", "hipStreamWaitEvent", "cuStreamWaitEvent"}
 	header, err := os.ReadFile(filepath.Join(programs.Root, "hip", "api.h"))
@@ -177,18 +182,17 @@ func TestEachCallFails(t *testing.T) {
 // After a GPU has fallen off the bus every call fails, those that clean up too.
 func TestTheDeviceBreaksAtEachCall(t *testing.T) {
 	t.Parallel()
-	eachUse(t, false, 4, func(t *testing.T, u use) {
-		if exhaustive || u.nth > 1 && u.backend == "cuda" {
-			u.fail(t, "MOCK_BREAK")
-		}
-	})
+	wanted := func(u use) bool { return u.canFail() && (exhaustive || u.nth > 1 && u.backend == "cuda") }
+	eachUse(t, false, 4, wanted, func(t *testing.T, u use) { u.fail(t, "MOCK_BREAK") })
+}
+
+// canFail is false for loading, which cannot fail from within, and for NCCL's
+// version under devices, which only lists it.
+func (u use) canFail() bool {
+	return u.call != "dlopen" && (u.call != "ncclGetVersion" || !u.is("devices"))
 }
 
 func (u use) fail(t *testing.T, how string) {
-	// Loading cannot fail from within, and devices only lists NCCL.
-	if u.call == "dlopen" || u.call == "ncclGetVersion" && u.is("devices") {
-		return
-	}
 	outcome, journal := u.try(t, fmt.Sprint(how, "=", u))
 	if !journal.Fired {
 		u.wantUnharmed(t, outcome)
@@ -226,11 +230,8 @@ func (u use) wantUnharmed(t *testing.T, outcome programs.Outcome) {
 
 func TestEachCallHangs(t *testing.T) {
 	t.Parallel()
-	eachUse(t, false, 12, func(t *testing.T, u use) {
-		if !u.is(dropIn) && (exhaustive || u.backend == "cuda" && u.nth == 1) {
-			u.hang(t, "MOCK_HANG")
-		}
-	})
+	wanted := func(u use) bool { return !u.is(dropIn) && (exhaustive || u.backend == "cuda" && u.nth == 1) }
+	eachUse(t, false, 12, wanted, func(t *testing.T, u use) { u.hang(t, "MOCK_HANG") })
 }
 
 // A wedged driver holds up the process's exit too.
@@ -286,11 +287,11 @@ func TestNCCLFailsWhileTheStreamWaits(t *testing.T) {
 // A signal does not wait for the watchdog, which the drop-in does not even have.
 func TestASignalEndsACallThatHangs(t *testing.T) {
 	t.Parallel()
-	eachUse(t, false, 8, func(t *testing.T, u use) {
+	wanted := func(u use) bool {
 		sampled := u.nth == 1 && (u.is(dropIn) || u.call == "cuStreamDestroy_v2")
-		if u.call == "dlopen" || u.backend != "cuda" || !exhaustive && !sampled {
-			return
-		}
+		return u.call != "dlopen" && u.backend == "cuda" && (exhaustive || sampled)
+	}
+	eachUse(t, false, 8, wanted, func(t *testing.T, u use) {
 		outcome, journal := u.try(t, fmt.Sprint("MOCK_INTERRUPT=", u), fmt.Sprint("MOCK_HANG=", u))
 		if !journal.Fired {
 			u.wantUnharmed(t, outcome)
