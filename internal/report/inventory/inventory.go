@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/plain"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -40,7 +41,7 @@ type Library struct {
 func (b *Backend) AddLibrary(purpose, found string, err error) {
 	library := Library{Purpose: purpose, Found: &found}
 	if err != nil {
-		library.Found, library.Error = nil, new(err.Error())
+		library.Found, library.Error = nil, new(setting.ForCommandLine(err))
 	}
 	b.Libraries = append(b.Libraries, library)
 }
