@@ -69,24 +69,30 @@ func (s *sheet) numbers(columns [3]column) [3]number {
 	return [3]number{s.number(columns[0]), s.number(columns[1]), s.number(columns[2])}
 }
 
-// size reads a geometry from one cell, such as 128, "(128, 1, 1)" or 128x1x1.
-func (s *sheet) size(c column) number {
-	cell := s.cell(c)
-	if value, ok := digits(cell); ok {
-		return known(value)
+// shape reads a geometry from a column for each axis, or from one cell such as
+// 128, "(128, 1, 1)" or 128x1x1.
+func (s *sheet) shape(columns [3]column) (axes [3]number) {
+	cell := s.cell(columns[0])
+	if columns[1] != absent {
+		return s.numbers(columns)
 	}
-	if !bytes.ContainsAny(cell, "([x") && bytes.Count(cell, []byte{','}) != 2 {
-		return s.number(c)
+	if value, ok := digits(cell); ok || len(cell) == 0 {
+		return [3]number{{value, ok}}
 	}
-	var axes []number
-	for axis := range bytes.FieldsFuncSeq(cell, func(r rune) bool { return strings.ContainsRune("()[]x,; ", r) }) {
+	if !bytes.ContainsAny(cell, "([xX") && bytes.Count(cell, []byte{','}) != 2 {
+		return [3]number{s.number(columns[0])}
+	}
+	at := 0
+	for axis := range bytes.FieldsFuncSeq(cell, func(r rune) bool { return strings.ContainsRune("()[]xX,; ", r) }) {
 		value, ok := digits(axis)
-		if !ok {
-			s.fail(c, errNotNumber)
+		if !ok || at == len(axes) {
+			s.fail(columns[0], errors.New("is not a size such as 128 or 128x1x1"))
+			break
 		}
-		axes = append(axes, known(value))
+		axes[at] = known(value)
+		at++
 	}
-	return product(axes)
+	return axes
 }
 
 // put hands over the row's record, unless one of its cells was unreadable.

@@ -80,8 +80,7 @@ func bindNsys(s *sheet) func() error {
 		blocks, threads := s.numbers(grid), s.numbers(block)
 		switch {
 		case blocks[0].known:
-			r.set(HasGrid, &r.Grid, product(blocks[:]))
-			r.set(HasBlock, &r.Block, product(threads[:]))
+			r.setGeometry(blocks, threads)
 		case strings.Contains(strings.ToLower(r.Name), "memcpy"):
 			var copied number
 			copied, r.BytesError = size()
@@ -140,8 +139,7 @@ func (n *ncuReader) read() error {
 	r.set(HasProcess, &r.Process, n.number(n.process))
 	r.set(HasStream, &r.Stream, n.label(n.stream))
 	r.set(HasDevice, &r.Device, n.label(n.device))
-	r.set(HasGrid, &r.Grid, n.size(n.grid))
-	r.set(HasBlock, &r.Block, n.size(n.block))
+	r.setGeometry(n.shape([3]column{n.grid, absent, absent}), n.shape([3]column{n.block, absent, absent}))
 	if n.id == absent {
 		return n.wait(ncuKernel{*r, id.value})
 	}

@@ -16,7 +16,7 @@ func bindPlain(s *sheet) func() error {
 	s.escapes = true
 	kind, start, end := s.column("kind"), s.column("startns"), s.column("endns")
 	process, thread, stream, device := s.column("pid"), s.column("tid"), s.column("stream"), s.column("device")
-	grid, block, correlation := s.column("grid"), s.column("block"), s.column("correlation")
+	grid, block, correlation := s.axes("grid"), s.axes("block"), s.column("correlation")
 	size, count := s.column("bytes"), s.column("count")
 	s.finish = func() error {
 		if kind != absent && count != absent && s.source.Dropped == nil {
@@ -34,10 +34,19 @@ func bindPlain(s *sheet) func() error {
 			r.Kind = Range
 		case bytes.EqualFold(word, []byte("copy")):
 			r.Kind = Copy
+		case bytes.EqualFold(word, []byte("call")):
+			r.Kind, r.Role = Call, s.roles.of(s.text(s.name))
+		case bytes.EqualFold(word, []byte("launch")):
+			r.Kind, r.Role = Call, Launch
+			if s.roles.of(s.text(s.name)) == GraphLaunch {
+				r.Role = GraphLaunch
+			}
+		case bytes.EqualFold(word, []byte("sync")):
+			r.Kind, r.Role = Call, Sync
 		case bytes.EqualFold(word, []byte("dropped")):
 			return s.addDropped(kind, s.number(count))
 		default:
-			s.fail(kind, errors.New("is not kernel, mark, range, copy or dropped"))
+			s.fail(kind, errors.New("is not kernel, mark, range, copy, call, launch, sync or dropped"))
 		}
 		r.Name = s.text(s.name)
 		r.setTimes(s.number(start), s.number(end))
@@ -45,11 +54,10 @@ func bindPlain(s *sheet) func() error {
 		r.set(HasThread, &r.Thread, s.number(thread))
 		r.set(HasStream, &r.Stream, s.number(stream))
 		r.set(HasDevice, &r.Device, s.number(device))
-		r.set(HasGrid, &r.Grid, s.size(grid))
-		r.set(HasBlock, &r.Block, s.size(block))
+		r.setGeometry(s.shape(grid), s.shape(block))
 		r.set(HasCorrelation, &r.Correlation, s.number(correlation))
 		switch r.Kind {
-		case Kernel:
+		case Kernel, Call:
 			s.require(r.Fields.Has(HasStart), start)
 			s.require(r.Fields.Has(HasDuration), end)
 		case Range:

@@ -115,8 +115,7 @@ func (n *nsysReader) kernels() error {
 			r.set(HasThread, &r.Thread, call.thread)
 			r.set(HasStream, &r.Stream, stream)
 			r.set(HasDevice, &r.Device, device)
-			r.set(HasGrid, &r.Grid, product(grid[:]))
-			r.set(HasBlock, &r.Block, product(block[:]))
+			r.setGeometry(grid, block)
 			if correlation.value != 0 {
 				r.set(HasCorrelation, &r.Correlation, correlation)
 			}

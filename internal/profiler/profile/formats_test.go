@@ -85,7 +85,7 @@ func packed(data []byte) []byte {
 }
 
 func describe(r *Record) string {
-	text := fmt.Sprintf("%s %q", []string{"kernel", "mark", "range", "copy"}[r.Kind], r.Name)
+	text := fmt.Sprintf("%s %q", []string{"kernel", "mark", "range", "copy", "call"}[r.Kind], r.Name)
 	for _, field := range []struct {
 		has   Fields
 		name  string

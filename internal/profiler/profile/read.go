@@ -92,6 +92,7 @@ type reader struct {
 	file   *file
 	source *Source
 	visit  func(*Record) error
+	roles  roleCache
 }
 
 func (r *reader) emit(record *Record) error {
@@ -101,6 +102,8 @@ func (r *reader) emit(record *Record) error {
 		r.source.Markers = true
 	case Copy:
 		r.source.Copies = true
+	case Call:
+		r.source.Calls = true
 	}
 	return r.visit(record)
 }

@@ -14,6 +14,8 @@ const (
 	Mark
 	Range
 	Copy
+	// Call is a call to the GPU runtime or driver. Its [Role] says what it does.
+	Call
 )
 
 // Fields is a set of the optional fields of a [Record].
@@ -34,6 +36,8 @@ const (
 	HasDispatch
 	HasCorrelation
 	HasBytes
+	// HasAxes means that GridAxes and BlockAxes are known too.
+	HasAxes
 
 	HasTimes = HasStart | HasDuration
 )
@@ -41,30 +45,37 @@ const (
 // Has reports whether the set holds all of want.
 func (f Fields) Has(want Fields) bool { return f&want == want }
 
-// Record is one kernel, marker or copy. Its ids are the profiler's own.
+// Record is one kernel, marker, copy or call. Its ids are the profiler's own.
 type Record struct {
 	Source *Source
 	Kind   Kind
+	Role   Role
 	Fields Fields
+	// Failed is true for a call that the trace shows to have returned an error.
+	Failed bool
 	// Unclosed is true for a range that the trace shows as never ended.
 	Unclosed bool
-	// Name is a kernel's name as the trace spells it, a marker's text, or a
-	// copy's direction: h2d, d2h, d2d, peer, h2h, or empty if unknown.
+	// Name is a kernel's name as the trace spells it, a marker's text, a call's
+	// function, or a copy's direction: h2d, d2h, d2d, peer, h2h, or empty if unknown.
 	Name           string
 	StartNs, EndNs int64
 	// Thread is the host thread that launched or marked. Without HasProcess,
 	// Process may still tell the processes of one file apart.
 	Process, Thread, Stream, Device int64
 	// Grid is in blocks and Block in threads, each over all three dimensions.
-	Grid, Block int64
+	Grid, Block         int64
+	GridAxes, BlockAxes Axes
 	// Dispatch is a number that the profiler gives to one kernel of a process.
 	Dispatch int64
-	// Correlation names the launch call, which a graph's kernels share. It is
-	// set only from formats in which no two calls of a process have the same.
+	// Correlation links a kernel or a copy to the call that made it. A graph's
+	// kernels share one.
 	Correlation int64
 	// BytesError is how far rounding in the trace may have moved Bytes.
 	Bytes, BytesError int64
 }
+
+// Axes are the x, y and z of a grid or a block.
+type Axes [3]int64
 
 func (r *Record) set(field Fields, to *int64, n number) {
 	if n.known {
@@ -94,9 +105,19 @@ func (r *Record) setWorkItems(grid, block [3]number) {
 			grid[axis].value = (grid[axis].value + size - 1) / size
 		}
 	}
+	if block[0].known {
+		r.setGeometry(grid, block)
+	}
+}
+
+// setGeometry takes a grid in blocks. Where only x is known, it is the product of all three.
+func (r *Record) setGeometry(grid, block [3]number) {
+	r.set(HasGrid, &r.Grid, product(grid[:]))
 	r.set(HasBlock, &r.Block, product(block[:]))
-	if r.Fields.Has(HasBlock) {
-		r.set(HasGrid, &r.Grid, product(grid[:]))
+	if grid[0].known && grid[1].known && block[0].known && block[1].known {
+		r.Fields |= HasAxes
+		r.GridAxes = Axes{grid[0].value, grid[1].value, grid[2].or(known(1)).value}
+		r.BlockAxes = Axes{block[0].value, block[1].value, block[2].or(known(1)).value}
 	}
 }
 
@@ -123,10 +144,11 @@ type Source struct {
 	OneProcess bool `json:"-"`
 	// ZeroStream is true where stream 0 may mean that the profiler did not know.
 	ZeroStream bool `json:"-"`
-	// Markers and Copies are true where the file shows that the profiler was
+	// Markers, Copies and Calls are true where the file shows that the profiler was
 	// collecting them, even if it holds none.
 	Markers bool `json:"-"`
 	Copies  bool `json:"-"`
+	Calls   bool `json:"-"`
 	// Replayed is true where the profiler runs each kernel alone, and maybe many
 	// times, so that its durations are not those of the run.
 	Replayed bool `json:"-"`

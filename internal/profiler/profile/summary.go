@@ -167,6 +167,8 @@ func (s *summariser) add(r *Record) error {
 	switch r.Kind {
 	case Kernel:
 		return s.addKernel(r)
+	case Call:
+		return nil
 	case Mark:
 		s.Marks++
 	case Range:

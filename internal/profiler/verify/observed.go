@@ -107,6 +107,8 @@ func newObservation(expected *expectation) *observation {
 func (o *observation) observe(r *profile.Record) error {
 	o.records++
 	switch r.Kind {
+	case profile.Call:
+		return nil
 	case profile.Copy:
 		o.addCopy(r)
 		return nil
