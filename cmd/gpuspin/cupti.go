@@ -38,6 +38,7 @@ func (c *cuptiCmd) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
+	options.Notice = term.notice
 	if err := os.MkdirAll(c.Out, 0o777); err != nil {
 		return exit.Usage.Errorf("--out: %w", err)
 	}

@@ -209,14 +209,19 @@ func TestOwnBuildOfAKnownProfiler(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "my rocprofv3")
 	command := strings.NewReplacer("{out}", `"$out"`, "{cmd}", `"$@"`).Replace(fake(t, "none"))
 	script := `#!/bin/sh
+[ "$1" = --version ] && echo "version: 1.0.0" && exit
+[ "$1" = --help ] && exit
 echo "$@" >arguments
 while [ "$1" != -- ]; do [ "$1" = --output-directory ] && out=$2; shift; done; shift
 ` + command
 	if err := os.WriteFile(path, []byte(script), 0o777); err != nil {
 		t.Fatal(err)
 	}
-	outcome, _ := validateWith(t, 0, nil, "--profiler", "rocprofv3", "--profiler-path", path, "--profiler-arg=--log-level", "--profiler-arg", "a,b", "-n", "5")
+	outcome, report := validateWith(t, 0, nil, "--profiler", "rocprofv3", "--profiler-path", path, "--profiler-arg=--log-level", "--profiler-arg", "a,b", "-n", "5")
 	programs.WantText(t, programs.ReadFile(t, outcome.Dir, "arguments"), "--kernel-trace", "--log-level a,b -- ")
+	if v := report.ProfilerVersion; v == nil || *v != "1.0.0" {
+		t.Errorf("version %v", v)
+	}
 }
 
 func TestBadUse(t *testing.T) {
@@ -284,5 +289,13 @@ func TestScenarioRunsAlone(t *testing.T) {
 	stalled := programs.Gpuspin(t, 4, nil, "run", "--backend", "cpu", "--scenario", "processes", "-t", "1", "--spin", "2s", "--stall-timeout", "200ms", "-o", "r.json")
 	if status := stalled.Result(t, "r.json").Status; status != "stalled" {
 		t.Errorf("status %s", status)
+	}
+}
+
+func TestBareFailureIsNotTheProfilers(t *testing.T) {
+	t.Parallel()
+	_, report := validateWith(t, 4, nil, "--command", fake(t, "none"), "-t", "1", "--spin", "2s", "--stall-timeout", "200ms")
+	if w := report.Workloads[0]; w.BareFailure == nil || w.BareFailure.ExitCode != 4 || w.BareFailure.Message == "" || len(w.Attempts) > 0 {
+		t.Errorf("%+v", w)
 	}
 }

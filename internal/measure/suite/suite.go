@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
 	"github.com/gpuspin/gpuspin/internal/profiler/validate"
@@ -18,6 +19,9 @@ import (
 
 // Phases returns a scenario's configs, with the given flags laid over each.
 func Phases(s scenario.Scenario, flags *sweep.Dispatch) ([]results.DispatchConfig, error) {
+	if s.Command != nil {
+		return nil, exit.Usage.Errorf("--scenario: %s is not a dispatch workload: run it as `%s`", s.Name, s.Command)
+	}
 	var phases []results.DispatchConfig
 	for _, phase := range s.Phases {
 		// A tag would replace the geometry that was asked for.
@@ -36,6 +40,24 @@ func givenArgs(flags *sweep.Dispatch, config results.DispatchConfig) []string {
 	return sweep.Args(workload.Options{}, config, sweep.Given(flags.Axes()))
 }
 
+// workloadOf lays the user's workload flags over a scenario.
+func workloadOf(s scenario.Scenario, given []string) validate.Workload {
+	again := append([]string{"--scenario=" + s.Name}, given...)
+	w := validate.Workload{Name: s.Name, Exposes: s.Exposes, Args: again, Again: again, Pauses: s.Pauses()}
+	c := s.Command
+	if c == nil {
+		return w
+	}
+	w.Command, w.Args, w.Input, w.TimeFactor = c.Name, slices.Clone(c.Args), c.Input, c.TimeFactor
+	for _, arg := range given {
+		flag, _, _ := strings.Cut(arg, "=")
+		if slices.Contains(c.Takes, strings.TrimPrefix(flag, "--")) {
+			w.Args = append(slices.DeleteFunc(w.Args, func(own string) bool { return strings.HasPrefix(own, flag+"=") }), arg)
+		}
+	}
+	return w
+}
+
 // Workloads lists the named scenarios or, with no names, the configs of the flags.
 func Workloads(names []string, flags *sweep.Dispatch, configs []results.DispatchConfig) ([]validate.Workload, error) {
 	var workloads []validate.Workload
@@ -45,8 +67,7 @@ func Workloads(names []string, flags *sweep.Dispatch, configs []results.Dispatch
 			return nil, fmt.Errorf("--scenario: %w", err)
 		}
 		if !slices.Contains(names[:i], name) {
-			args := append([]string{"--scenario=" + name}, givenArgs(flags, configs[0])...)
-			workloads = append(workloads, validate.Workload{Name: name, Exposes: s.Exposes, Args: args, Pauses: s.Pauses()})
+			workloads = append(workloads, workloadOf(s, givenArgs(flags, configs[0])))
 		}
 	}
 	if workloads != nil {

@@ -216,8 +216,11 @@ static bool subscribe(void) {
   return true;
 }
 
+static uint32_t version;
+
+uint32_t gs_cupti_version(void) { return version; }
+
 const char *gs_cupti_start(const char *path, size_t buffer_bytes, uint64_t max_buffers) {
-  uint32_t version;
   if (!CALL(GetVersion, &version)) return failure;
   if (version < GS_CUPTI_OLDEST_VERSION) {
     return fail("CUPTI's interface is version %" PRIu32 ": use that of CUDA 11.0 or later", version);

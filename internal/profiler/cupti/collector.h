@@ -14,6 +14,9 @@ typedef struct {
 // Returns NULL, or the name of a missing symbol.
 const char *gs_cupti_bind(void *library);
 
+// Returns the version that gs_cupti_start found.
+uint32_t gs_cupti_version(void);
+
 // Each of the rest returns NULL, or the text of an error.
 
 // At most max_buffers are with CUPTI at a time; 0 is no limit.

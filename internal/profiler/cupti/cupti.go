@@ -34,6 +34,8 @@ type Options struct {
 	// MaxBuffers limits the buffers that CUPTI holds at once, unless it is 0.
 	// CUPTI drops records while it has none.
 	MaxBuffers uint64
+	// Notice gets a line that names CUPTI's version.
+	Notice func(string)
 }
 
 // Counts is what a collector knows of its own work.
@@ -63,6 +65,7 @@ func Trace(options Options, work func() error) (*Counts, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.Notice("tracing with CUPTI " + versionName(uint32(C.gs_cupti_version())))
 
 	workErr := process.Catch(work)
 
@@ -71,6 +74,15 @@ func Trace(options Options, work func() error) (*Counts, error) {
 		return nil, errors.Join(workErr, err)
 	}
 	return &Counts{uint64(counts.dropped), uint64(counts.refused)}, workErr
+}
+
+// versionName spells CUPTI's version number. Since CUDA 13 it is the toolkit's,
+// as in 130001. Before that it counted the interface's changes.
+func versionName(number uint32) string {
+	if number < 130000 {
+		return fmt.Sprintf("api-%d", number)
+	}
+	return fmt.Sprintf("%d.%d.%d", number/10000, number/100%100, number%100)
 }
 
 // Load loads that CUPTI library, or else the first it finds, and returns its file.

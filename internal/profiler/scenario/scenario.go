@@ -1,5 +1,6 @@
 // Package scenario holds named workloads, each built to expose a fault that a
-// profiler has really had. A scenario is a list of ordinary dispatch runs.
+// profiler has really had. A scenario is a list of ordinary dispatch runs, or
+// one use of another workload's command.
 package scenario
 
 import (
@@ -20,6 +21,8 @@ type Scenario struct {
 	Processes int
 	// Phases run one after another, each on fresh threads and streams.
 	Phases []results.DispatchConfig
+	// Command takes the place of the phases, unless it is nil.
+	Command *Command
 }
 
 type phase = results.DispatchConfig
@@ -69,7 +72,9 @@ func All() []Scenario {
 		on(2, 300, spin(200*time.Microsecond), unsynced, profiler("pause")),
 		on(2, 200, profiler("paused")),
 	}
-	one := func(name, exposes string, phases ...phase) Scenario { return Scenario{name, exposes, 1, phases} }
+	one := func(name, exposes string, phases ...phase) Scenario {
+		return Scenario{Name: name, Exposes: exposes, Processes: 1, Phases: phases}
+	}
 	return []Scenario{
 		one("single", "no records and no warning", on(1, 1)),
 		one("repeats", "a varying share of kernels lost", slices.Repeat([]phase{on(2, 2000)}, 5)...),
@@ -85,7 +90,7 @@ func All() []Scenario {
 			on(1, 10_000, spin(20*time.Microsecond), unsynced), on(1, 20_000, spin(20*time.Microsecond), graphs(1000), unsynced)),
 		one("idle", "the first kernels after a rest lost", on(2, 300, idle(200*time.Millisecond)), on(2, 300, idle(2*time.Second))),
 		one("pause", "a hang on pause, or kernels lost after resume", append(pause, on(2, 400, profiler("resume")))...),
-		{"processes", "only one process traced", 4, []phase{on(2, 2000)}},
+		{Name: "processes", Exposes: "only one process traced", Processes: 4, Phases: []phase{on(2, 2000)}},
 		one("soak", "lost records or zero timestamps late in a run", on(2, 500_000, graphs(500))),
 	}
 }
@@ -109,5 +114,5 @@ func Named(name string) (Scenario, error) {
 
 // Pauses reports whether the scenario uses a profiler's pause control.
 func (s Scenario) Pauses() bool {
-	return slices.ContainsFunc(s.Phases, func(p phase) bool { return p.Profiler != "" })
+	return s.Command != nil && s.Command.Pauses || slices.ContainsFunc(s.Phases, func(p phase) bool { return p.Profiler != "" })
 }

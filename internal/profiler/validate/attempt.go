@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,21 +29,18 @@ const (
 	traceDir    = "trace"
 )
 
-// target is the command that runs the workload and writes its files in dir. A
-// bare run writes records too, so that the overhead is the profiler's alone.
-func (s *Session) target(w Workload, dir string) []string {
-	return slices.Concat([]string{s.options.Self, "run"}, s.options.Args, w.Args,
-		[]string{"--output", filepath.Join(dir, resultFile), "--records", filepath.Join(dir, recordsFile)})
-}
-
 func (s *Session) runBare(ctx context.Context, w Workload) (Speed, error) {
 	dir := filepath.Join(s.root, "bare")
 	if err := os.Mkdir(dir, 0o777); err != nil {
 		return Speed{}, err
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // the report names a folder that stays
+	target, err := s.target(w, dir)
+	if err != nil {
+		return Speed{}, err
+	}
 	// The workload's own watchdog is enough here.
-	bare := command{argv: s.target(w, dir), env: s.options.Env, dir: dir, log: filepath.Join(dir, logFile)}
+	bare := command{argv: target, env: s.options.Env, dir: dir, log: filepath.Join(dir, logFile)}
 	end, err := bare.run(ctx)
 	if err != nil {
 		return Speed{}, err
@@ -54,7 +50,7 @@ func (s *Session) runBare(ctx context.Context, w Workload) (Speed, error) {
 		if code < exit.Check || code > exit.Stall {
 			code = exit.Runtime
 		}
-		return Speed{}, code.Errorf("with no profiler, the workload %s:\n%s", end.describe(), strings.Join(complaints(bare.log), "\n"))
+		return Speed{}, code.Wrap(&BareFailure{ExitCode: int(code), Ending: end.describe(), Message: strings.Join(complaints(bare.log), "\n")})
 	}
 	result, err := results.Read(filepath.Join(dir, resultFile))
 	if err != nil {
@@ -67,7 +63,10 @@ func (s *Session) runBare(ctx context.Context, w Workload) (Speed, error) {
 		}
 	}
 	s.report.Backend, s.report.Devices = result.Backend, result.Devices
-	s.bareWall = end.wall
+	s.bare = baseline{wall: end.wall, timed: timedPart(result)}
+	for _, run := range result.Runs {
+		s.bare.records += run.Totals.Executed + run.Totals.WarmupExecuted
+	}
 	return speedOf(result, end.wall), nil
 }
 
@@ -84,13 +83,14 @@ func (s *Session) attempt(ctx context.Context, w Workload, number int, outcome *
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}()
-	profiled := command{
-		argv: s.options.Profiler.argv(filepath.Join(dir, traceDir), w.Pauses, s.target(w, dir)),
-		env:  s.options.Env, dir: dir, log: filepath.Join(dir, logFile),
-		timeout: s.options.Timeout, quiet: s.options.StallTimeout + 2*s.bareWall,
+	target, err := s.target(w, dir)
+	if err != nil {
+		return a, err
 	}
-	if profiled.timeout == 0 {
-		profiled.timeout = 10*time.Minute + 100*s.bareWall
+	profiled := command{
+		argv: s.options.Profiler.argv(filepath.Join(dir, traceDir), w.Pauses, target),
+		env:  s.options.Env, dir: dir, log: filepath.Join(dir, logFile),
+		timeout: s.timeLimit(w), quiet: s.options.StallTimeout + 2*s.bare.wall,
 	}
 	a = Attempt{Number: number, Verdict: verify.Fail, Command: CommandLine(profiled.argv...)}
 	if profiled.argv[0] == shell {
@@ -99,6 +99,9 @@ func (s *Session) attempt(ctx context.Context, w Workload, number int, outcome *
 	end, err := profiled.run(ctx)
 	if err != nil {
 		return a, err
+	}
+	if pattern := s.options.Profiler.announces; pattern != nil && s.report.ProfilerVersion == nil {
+		s.report.ProfilerVersion = announced(profiled.log, pattern)
 	}
 
 	result, readErr := results.Read(filepath.Join(dir, resultFile))

@@ -6,8 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/cupti"
@@ -26,7 +28,18 @@ type Profiler struct {
 	argv func(out string, pauses bool, target []string) []string
 	// absent says why no trace may have come, if there is a likely cause.
 	absent string
+	cost   cost
+	// version is nil if it is unknown, or if the profiler announces it in its output.
+	version   *string
+	announces *regexp.Regexp
 }
+
+// A cost is an upper bound on the time that a healthy profiler adds to a
+// process: to start and to export, and for each kernel or copy.
+type cost struct{ fixed, perRecord time.Duration }
+
+// tracerCost allows for a tracer that exports through a database, on a busy machine.
+var tracerCost = cost{15 * time.Second, 500 * time.Microsecond}
 
 // An option is one that gpuspin gives a profiler. The user's own setting of
 // it, or of one of its rivals, replaces it: profilers refuse an option twice.
@@ -48,6 +61,7 @@ func (o option) setIn(args []string) bool {
 // A tool is a profiler that is a program of its own.
 type tool struct {
 	backend string
+	cost    cost
 	// lead comes before the options, and tail between them and the target.
 	lead, tail []string
 	options    []option
@@ -64,7 +78,7 @@ type tool struct {
 func tools() map[string]tool {
 	return map[string]tool{
 		"rocprofv3": {
-			backend: backend.HIP.Name, tail: []string{"--"},
+			backend: backend.HIP.Name, cost: tracerCost, tail: []string{"--"},
 			// CSV is the one format that every release writes.
 			options: []option{{name: "--kernel-trace"}, {"--output-format", "csv", []string{"-f"}}, {"--output-file", "trace_%pid%", []string{"-o"}}},
 			markers: option{name: "--marker-trace"},
@@ -72,7 +86,7 @@ func tools() map[string]tool {
 			places:  func() []string { return append(under("ROCM_PATH", "bin"), "/opt/rocm/bin", "/opt/rocm-*/bin") },
 		},
 		"nsys": {
-			backend: backend.CUDA.Name, lead: []string{"profile"},
+			backend: backend.CUDA.Name, cost: tracerCost, lead: []string{"profile"},
 			options: []option{
 				{"--sample", "none", []string{"-s"}}, {name: "--cpuctxsw", value: "none"},
 				{name: "--cuda-graph-trace", value: "node"}, {name: "--export", value: "sqlite"},
@@ -83,7 +97,7 @@ func tools() map[string]tool {
 			places:  nsysPlaces,
 		},
 		"ncu": {
-			backend: backend.CUDA.Name,
+			backend: backend.CUDA.Name, cost: cost{tracerCost.fixed, 200 * time.Millisecond},
 			// One metric takes one pass. Clocks and caches stay as the bare run has them.
 			options: []option{
 				{name: "--csv"}, {"--metrics", "gpu__time_duration.sum", []string{"--set", "--section"}},
@@ -183,7 +197,10 @@ func Known(name, path string, args []string, self string) (*Profiler, error) {
 		}
 		return slices.Concat(argv, args, t.tail, target)
 	}
-	return &Profiler{Name: name, Backend: t.backend, markers: t.markers.name != "" && !t.markers.setIn(args), argv: argv}, nil
+	return &Profiler{
+		Name: name, Backend: t.backend, markers: t.markers.name != "" && !t.markers.setIn(args), argv: argv,
+		cost: t.cost, version: versionIn(ask(path, "--version"), dottedVersion),
+	}, nil
 }
 
 // builtIn is the CUPTI collector, which is a command of gpuspin's own.
@@ -198,7 +215,10 @@ func builtIn(path string, args []string, self string) (*Profiler, error) {
 	argv := func(out string, _ bool, target []string) []string {
 		return slices.Concat([]string{self, "cupti", "--library", library, "--out", out}, args, []string{"--"}, target[1:])
 	}
-	return &Profiler{Name: "cupti", Backend: backend.CUDA.Name, markers: true, argv: argv}, nil
+	return &Profiler{
+		Name: "cupti", Backend: backend.CUDA.Name, markers: true, argv: argv,
+		cost: cost{5 * time.Second, 100 * time.Microsecond}, announces: regexp.MustCompile(`tracing with CUPTI (\S+)`),
+	}, nil
 }
 
 // Command returns the profiler that a line of shell describes. {cmd} stands for
@@ -210,7 +230,7 @@ func Command(template string) (*Profiler, error) {
 	if complaint, err := exec.Command(shell, "-n", "-c", template).CombinedOutput(); err != nil {
 		return nil, exit.Usage.Errorf("--command is not a line of shell (%w): %s", err, strings.TrimSpace(string(complaint)))
 	}
-	p := &Profiler{Name: "command", argv: func(out string, _ bool, target []string) []string {
+	p := &Profiler{Name: "command", cost: tracerCost, argv: func(out string, _ bool, target []string) []string {
 		return []string{shell, "-c", expand(template, out, target)}
 	}}
 	if !strings.Contains(template, "{out}") {

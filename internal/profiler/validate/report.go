@@ -24,13 +24,15 @@ type Report struct {
 	// search for the limit, it is a pass if some rate held.
 	Verdict verify.Status `json:"verdict"`
 	// Error says why something could not be judged.
-	Error     *string          `json:"error"`
-	Profiler  string           `json:"profiler"`
-	Backend   *string          `json:"backend"`
-	Devices   []results.Device `json:"devices"`
-	Warnings  []string         `json:"warnings"`
-	Workloads []*Outcome       `json:"workloads"`
-	Limit     *Limit           `json:"limit,omitempty"`
+	Error    *string `json:"error"`
+	Profiler string  `json:"profiler"`
+	// ProfilerVersion is nil if the profiler did not say.
+	ProfilerVersion *string          `json:"profiler_version"`
+	Backend         *string          `json:"backend"`
+	Devices         []results.Device `json:"devices"`
+	Warnings        []string         `json:"warnings"`
+	Workloads       []*Outcome       `json:"workloads"`
+	Limit           *Limit           `json:"limit,omitempty"`
 	// Dir holds the files that were kept, if any.
 	Dir *string `json:"dir"`
 }
@@ -44,6 +46,8 @@ type Outcome struct {
 	Exposes string        `json:"exposes,omitempty"`
 	Verdict verify.Status `json:"verdict"`
 	Error   *string       `json:"error"`
+	// BareFailure is set if the workload failed with no profiler.
+	BareFailure *BareFailure `json:"bare_failure,omitempty"`
 	// Failed counts the attempts that did.
 	Failed    int       `json:"failed_attempts"`
 	Attempts  []Attempt `json:"attempts"`
@@ -51,6 +55,19 @@ type Outcome struct {
 	Reproduce string    `json:"reproduce"`
 
 	bare []Speed
+}
+
+// BareFailure is how a workload failed on its own, which is no fault of the profiler.
+type BareFailure struct {
+	// ExitCode is the workload's, or that of a runtime error if it crashed.
+	ExitCode int `json:"exit_code"`
+	// Ending reads like "exited with status 1" or "was killed by SIGSEGV".
+	Ending  string `json:"ending"`
+	Message string `json:"message"`
+}
+
+func (f *BareFailure) Error() string {
+	return "with no profiler, the workload " + f.Ending + ":\n" + f.Message
 }
 
 // Failure is the way in which an attempt failed.
@@ -107,23 +124,30 @@ type Overhead struct {
 	Slowdown float64 `json:"slowdown"`
 }
 
+// timedPart is the length of a result's timed regions. Phases follow each
+// other, and processes run side by side.
+func timedPart(result *results.Result) (longest time.Duration) {
+	perRank := map[int]time.Duration{}
+	for _, run := range result.Runs {
+		if run.Totals.WallNs != nil {
+			perRank[run.Rank] += time.Duration(*run.Totals.WallNs)
+			longest = max(longest, perRank[run.Rank])
+		}
+	}
+	return longest
+}
+
 func speedOf(result *results.Result, wall time.Duration) Speed {
-	var executed, launches, launchNs, seconds float64
-	// Phases follow each other, and processes run side by side.
-	perRank := map[int]float64{}
+	var executed, launches, launchNs float64
 	for _, run := range result.Runs {
 		executed += float64(run.Totals.Executed)
-		if run.Totals.WallNs != nil {
-			perRank[run.Rank] += time.Duration(*run.Totals.WallNs).Seconds()
-			seconds = max(seconds, perRank[run.Rank])
-		}
 		if launch := run.Totals.Timings.Launch; launch != nil {
 			launches += float64(launch.Count)
 			launchNs += float64(launch.Count) * launch.MeanNs
 		}
 	}
 	speed := Speed{LaunchNs: launchNs / max(launches, 1), ProcessNs: float64(wall)}
-	if seconds > 0 {
+	if seconds := timedPart(result).Seconds(); seconds > 0 {
 		speed.DispatchesPerSecond = executed / seconds
 	}
 	return speed

@@ -28,25 +28,13 @@ const (
 	keptFailures = 10
 )
 
-// Workload is one use of `gpuspin run`.
-type Workload struct {
-	// Name is also that of its folder.
-	Name string
-	// Exposes is the fault that it looks for, if it is a scenario.
-	Exposes string
-	// Args are the flags of `gpuspin run`, and of `gpuspin validate` too.
-	Args []string
-	// Pauses is true if it uses the profiler's pause control.
-	Pauses bool
-}
-
 // Options apply to every workload of a session.
 type Options struct {
 	Profiler *Profiler
 	// Self is the gpuspin program, and Env its environment.
 	Self string
 	Env  []string
-	// Args are the flags of `gpuspin run` that all workloads share.
+	// Args are the flags that all workloads share.
 	Args []string
 	// Again is this validation's command line, less the workload's flags.
 	Again    []string
@@ -71,8 +59,7 @@ type Session struct {
 	options Options
 	root    string
 	report  Report
-	// bareWall is how long the latest bare process took.
-	bareWall time.Duration
+	bare    baseline
 }
 
 // Open makes the session's folder.
@@ -90,7 +77,10 @@ func Open(options Options) (*Session, error) {
 	if err != nil {
 		return nil, exit.Usage.Errorf("--dir: %w", err)
 	}
-	report := Report{Version: reportVersion, Profiler: options.Profiler.Name, Workloads: []*Outcome{}, Warnings: []string{}}
+	report := Report{
+		Version: reportVersion, Profiler: options.Profiler.Name, ProfilerVersion: options.Profiler.version,
+		Workloads: []*Outcome{}, Warnings: []string{},
+	}
 	return &Session{options: options, root: dir, report: report}, nil
 }
 
@@ -137,6 +127,7 @@ func (s *Session) judge(ctx context.Context, w Workload, withBare bool) (outcome
 		if withBare && number <= bareRuns {
 			bare, err := s.runBare(ctx, w)
 			if err != nil {
+				errors.As(err, &outcome.BareFailure)
 				return outcome, err
 			}
 			outcome.bare = append(outcome.bare, bare)
@@ -154,12 +145,4 @@ func (s *Session) judge(ctx context.Context, w Workload, withBare bool) (outcome
 		}
 	}
 	return outcome, nil
-}
-
-func (s *Session) reproduce(w Workload) string {
-	line := CommandLine(s.options.Again...)
-	if len(w.Args) > 0 {
-		line += " " + CommandLine(w.Args...)
-	}
-	return line
 }
