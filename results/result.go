@@ -23,11 +23,13 @@ const (
 	Failed      Status = "failed"
 	Stalled     Status = "stalled"
 	Interrupted Status = "interrupted"
+	// Running marks a checkpoint: the command had not ended when it was written.
+	Running Status = "running"
 )
 
 // Worse returns the more serious of two statuses.
 func (s Status) Worse(other Status) Status {
-	for _, status := range []Status{Interrupted, Stalled, Failed} {
+	for _, status := range []Status{Running, Interrupted, Stalled, Failed} {
 		if s == status || other == status {
 			return status
 		}

@@ -28,13 +28,13 @@ const (
 	engines = "workload/internal"
 )
 
-var everywhere = []string{"results", "internal/cli", "internal/files"}
+var everywhere = []string{"results", "internal/cli", "internal/files", "internal/live"}
 
 var groups = []group{
 	{"cmd", []string{"workload", "internal/gate", "internal/measure", "internal/profiler", "internal/report", "internal/system", "internal/telemetry"}},
 	{"workload", []string{harness, ranks, engines}},
 	{engines, []string{harness, ranks, sink, watchdog, "workload/internal/histogram", "hip", "internal/system"}},
-	{harness, []string{ranks, sink, watchdog, "hip", "internal/system"}},
+	{harness, []string{ranks, sink, watchdog, "workload/internal/histogram", "hip", "internal/system"}},
 	{sink, []string{watchdog}},
 	{watchdog, []string{"hip", "internal/system"}},
 	{ranks, []string{"internal/system"}},
@@ -44,6 +44,7 @@ var groups = []group{
 	{"results", nil},
 	{"internal/cli", nil},
 	{"internal/files", nil},
+	{"internal/live", nil},
 	{"internal/system", nil},
 	{"internal/gate", []string{"internal/system"}},
 	{"internal/profiler", []string{"internal/system"}},

@@ -11,6 +11,7 @@ import (
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/internal/system/cgroup"
 	"github.com/gpuspin/gpuspin/results"
+	"github.com/gpuspin/gpuspin/workload/internal/histogram"
 	"github.com/gpuspin/gpuspin/workload/internal/watchdog"
 )
 
@@ -27,6 +28,12 @@ type Region struct {
 	Lead time.Duration
 	// Before and After, if set, run on one worker just outside the region.
 	Before, After func(*watchdog.Task) error
+	// Live, if set, fills in a copy of the run with its figures so far: Workers
+	// and the counts in Totals. Unless timings is nil, it also merges all the
+	// durations so far into it. It is called about once a second from the start
+	// until Record, on the goroutine that is in Await, while the workers run.
+	// It must not call the driver, or change anything that the copy points to.
+	Live func(run *results.Run, timings *histogram.Set)
 
 	entry, exit *watchdog.Barrier
 	start       atomic.Int64
