@@ -128,7 +128,7 @@ gs_status gs_loop_run(gs_loop *loop, gs_phase phase, int64_t *end) {
     if (cut_short) return status;
     if (!syncs) continue;
 
-    if (last && timed && loop->pause_profiler) GS_TRY(gs_device_set_profiling(loop->device, false));
+    if (last && timed) GS_TRY(gs_pause_if_last(loop));
     GS_TRY(gs_loop_sync(loop, timed));
     if (loop->wait == GS_WAIT_POLL && GS_LOAD(loop->stop)) return GS_OK;  // it may have given up
     p.now = gs_now();

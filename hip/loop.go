@@ -61,6 +61,7 @@ type LoopConfig struct {
 	// Marks puts an `iteration` mark before each launch.
 	Marks bool
 	// PauseProfiler pauses a profiler after the last launch, before its wait.
+	// Loops that are open together pause it once, when all have made theirs.
 	PauseProfiler bool
 	// Bare launches BareKernel. There is no ledger and nothing to collect.
 	Bare bool

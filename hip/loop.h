@@ -67,12 +67,13 @@ typedef struct {
   const char *mark;  // the text of a mark before each launch, or NULL
   bool overlap;
   bool bare;  // the kernel with no ledger, so nothing collects
-  bool pause_profiler;  // after the last timed launch
+  bool pause_profiler;  // after the last timed launch of all the loops that ask
   gs_launch *log;  // window * lane_count entries
   int64_t *synced;  // per round: when its sync returned, GS_SYNC_PENDING, or 0 for none
 
   gs_record *rings;
   unsigned event_pair;
+  bool pause_pending;
   int64_t graph_build_ns;
 
   // Shared, and written by the loop.
@@ -103,13 +104,17 @@ gs_status gs_loop_close(gs_loop *loop);
 // a stop it returns at once, with work in flight and end at 0.
 gs_status gs_loop_run(gs_loop *loop, gs_phase phase, int64_t *end);
 
-// Between loop.c, loop_setup.c and loop_wait.c.
+// Between the loop's files.
 gs_status gs_loop_launch_kernel(const gs_loop *loop, const gs_lane *lane, uint64_t position, gs_u32 id);
 uint64_t gs_loop_share(const gs_loop *loop, uint32_t lane, bool warmup);
 void gs_loop_wait_until(const gs_loop *loop, int64_t time);
 gs_status gs_loop_wait_for_room(gs_loop *loop);
 gs_status gs_loop_sync(gs_loop *loop, bool timed);
 gs_status gs_loop_finish(gs_loop *loop, bool timed);
+void gs_pause_join(gs_loop *loop);
+// gs_pause_leave reports whether the loop was the last that the pause waited for.
+bool gs_pause_leave(gs_loop *loop);
+gs_status gs_pause_if_last(gs_loop *loop);
 
 #define GS_LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 #define GS_PUBLISH(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELEASE)

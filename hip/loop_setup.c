@@ -46,6 +46,7 @@ static gs_status build_graphs(const gs_loop *loop, uint32_t index) {
 gs_status gs_loop_open(gs_loop *loop) {
   const gs_runtime *runtime = loop->device->runtime;
   loop->timed_from = UINT64_MAX;
+  if (loop->pause_profiler) gs_pause_join(loop);
   GS_TRY(gs_device_bind(loop->device));
   if (!loop->bare) {
     size_t bytes = (sizeof(gs_record) << loop->ring_shift) * loop->lane_count;
@@ -68,6 +69,7 @@ gs_status gs_loop_open(gs_loop *loop) {
 
 gs_status gs_loop_close(gs_loop *loop) {
   const gs_runtime *runtime = loop->device->runtime;
+  gs_pause_leave(loop);
   gs_status status = gs_device_bind(loop->device);
   for (gs_lane *lane = loop->lanes; lane < loop->lanes + loop->lane_count; lane++) {
     for (int g = 0; g < GS_LANE_GRAPHS && lane->graphs[g].nodes; g++) {

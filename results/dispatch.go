@@ -38,8 +38,8 @@ type DispatchConfig struct {
 	// IdleNs is a rest between the warm-up and the common start.
 	IdleNs int64 `json:"idle_ns"`
 	// Profiler drives a profiler's pause control. "resume" resumes it before
-	// the run. "pause" does too, and pauses it after the last launch, with
-	// kernels in flight. "paused" notes that an earlier run left it paused.
+	// the run. "pause" does too, and pauses it once all workers have launched,
+	// with kernels in flight. "paused" notes that an earlier run left it paused.
 	Profiler string `json:"profiler"`
 }
 

@@ -93,9 +93,9 @@ func TestProfilerIsPausedAndResumed(t *testing.T) {
 	for _, match := range regexp.MustCompile(`(?m) (launch|resume 0|pause 0)$`).FindAllStringSubmatch(programs.ReadFile(t, outcome.Dir, "markers.txt"), -1) {
 		events = append(events, match[1])
 	}
-	// Each worker pauses after its own last launch. The 0 means every thread.
-	got := strings.Join(slices.Compact(events), ",")
-	if !regexp.MustCompile(`^resume 0,launch,resume 0,(launch,pause 0,)+launch,resume 0,launch$`).MatchString(got) {
+	// One pause follows both workers' last launches, since rocprofv3 aborts on a second. The 0 means every thread.
+	got := strings.Join(slices.CompactFunc(events, func(a, b string) bool { return a == b && a == "launch" }), ",")
+	if got != "resume 0,launch,resume 0,launch,pause 0,launch,resume 0,launch" {
 		t.Errorf("got %s", got)
 	}
 }
