@@ -77,8 +77,8 @@ func TestCountsAreExactForAnySettings(t *testing.T) {
 }
 
 // checkRecords wants every dispatch once and in order, after its launch and before its sync.
-func checkRecords(t *rapid.T, result *results.Result) {
-	next := map[int]uint64{}
+func checkRecords(t rapid.TB, result *results.Result) {
+	next, ends, workerEnds := map[int]uint64{}, map[int]int64{}, map[int]int64{}
 	for batch, err := range result.Batches() {
 		if err != nil {
 			t.Fatal(err)
@@ -89,9 +89,17 @@ func checkRecords(t *rapid.T, result *results.Result) {
 				if k.Stream != launch.Stream || k.Sequence != next[k.Stream] || k.StartUnixNs < launch.BeginUnixNs {
 					t.Fatalf("%+v is not dispatch %d, of %+v", k, next[k.Stream], launch)
 				}
+				if k.StartUnixNs < ends[k.Stream] {
+					t.Fatalf("%+v starts before the previous kernel's end at %d", k, ends[k.Stream])
+				}
 				next[k.Stream]++
+				ends[k.Stream] = k.StartUnixNs + k.DurationNs
+				workerEnds[batch.Worker] = max(workerEnds[batch.Worker], ends[k.Stream])
 			}
 			kernels = kernels[launch.Dispatches:]
+		}
+		if batch.SyncedUnixNs != 0 && workerEnds[batch.Worker] > batch.SyncedUnixNs {
+			t.Fatalf("a kernel ends at %d, after its sync at %d", workerEnds[batch.Worker], batch.SyncedUnixNs)
 		}
 		if last := batch.Launches[len(batch.Launches)-1]; len(batch.Kernels)-last.Dispatches >= batchDispatches || batch.SyncedUnixNs == 0 && len(batch.Kernels) < batchDispatches {
 			t.Fatalf("a batch of %d ends at neither a sync nor the limit", len(batch.Kernels))
@@ -102,6 +110,31 @@ func checkRecords(t *rapid.T, result *results.Result) {
 			if next[s.Index] != s.Executed {
 				t.Fatalf("stream %d has %d records for %d dispatches", s.Index, next[s.Index], s.Executed)
 			}
+		}
+	}
+}
+
+// These runs take many windows of the clock mapping, each of which ends with work in flight.
+func TestRecordsShowNoOverlapWhereTheOffsetChanges(t *testing.T) {
+	for _, cadence := range []uint64{0, 5000} {
+		config := quick(func(c *results.DispatchConfig) {
+			c.Iterations, c.Streams, c.SpinNs, c.SyncEvery = 60_000, 2, 2000, cadence
+		})
+		result, err := Dispatch(t.Context(), Options{Backend: "cpu", Records: filepath.Join(t.TempDir(), "records")}, config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		checkRecords(t, result)
+	}
+}
+
+func TestDriftMovesAKernelOnlyPastOneThatItFollowed(t *testing.T) {
+	var s streamStats
+	for _, k := range []struct{ start, duration, offset, want int64 }{
+		{-5, 105, 1000, 995}, {110, 100, 970, 1100}, {220, 100, 970, 1200}, {330, 100, 970, 1300}, {400, 100, 970, 1370},
+	} {
+		if got := s.place(k.start, k.duration, k.offset); got != k.want {
+			t.Errorf("%+v is placed at %d", k, got)
 		}
 	}
 }

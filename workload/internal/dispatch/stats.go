@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"math"
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
@@ -16,6 +17,8 @@ type workerStats struct {
 	measures
 	// tripBegan is when the first launch after a sync was due, or 0.
 	tripBegan int64
+	// latestEnd is the device time by which all its kernels so far had ended.
+	latestEnd int64
 	// batch is the one being filled, of batched dispatches so far.
 	batch   results.Batch
 	batched int
@@ -25,6 +28,8 @@ type streamStats struct {
 	// lastEnd is the device time of the end of the previous kernel, if ended.
 	lastEnd int64
 	ended   bool
+	// recorded is the latest end of a kernel in the records, on both clocks.
+	recorded struct{ device, host int64 }
 
 	// The watchdog's.
 	records      uint64
@@ -32,7 +37,7 @@ type streamStats struct {
 }
 
 func newWorkerStats(w *worker, streams int) *workerStats {
-	return &workerStats{worker: w, streams: make([]streamStats, streams)}
+	return &workerStats{worker: w, streams: make([]streamStats, streams), latestEnd: math.MinInt64}
 }
 
 // measures can be merged, from workers into totals.
@@ -85,4 +90,19 @@ func (a *workerStats) addKernel(s *streamStats, start, duration int64) {
 		a.gap.Add(start - s.lastEnd)
 	}
 	s.lastEnd, s.ended = start+duration, true
+}
+
+// place returns the start on the host's clock of the stream's next kernel in
+// the records. Where drift has lowered the offset, the kernel is moved up to
+// the end of one that it really followed.
+func (s *streamStats) place(start, duration, offset int64) int64 {
+	placed, first := start+offset, s.recorded.host == 0
+	if !first && start >= s.recorded.device {
+		placed = max(placed, s.recorded.host)
+	}
+	if first || start+duration >= s.recorded.device {
+		s.recorded.device = start + duration
+	}
+	s.recorded.host = max(s.recorded.host, placed+duration)
+	return placed
 }

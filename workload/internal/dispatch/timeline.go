@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
@@ -73,8 +74,10 @@ func (t *timeline) add(a *workerStats, launch *hip.Launch) {
 		t.bounded = true
 		t.clock.After(held.first, launch.Begin)
 		t.clock.Before(held.last, launch.Seen)
+		// A sync waits for all of the worker's streams.
+		a.latestEnd = max(a.latestEnd, held.last)
 		if launch.Synced != 0 {
-			t.clock.Before(held.last, launch.Synced)
+			t.clock.Before(a.latestEnd, launch.Synced)
 		}
 	}
 	if len(t.launches) == 0 {
@@ -119,9 +122,12 @@ func (t *timeline) advance(now int64) {
 }
 
 func (t *timeline) closeWindow(now int64) {
-	var offset int64
+	var offset, recordOffset int64
 	if t.bounded {
 		offset = t.clock.Close(now)
+	}
+	if t.bounded && t.records != nil {
+		recordOffset = t.clock.ForRecords(slices.ContainsFunc(t.launches, func(held heldLaunch) bool { return held.stats.tripBegan != 0 }))
 	}
 	kernels := t.kernels
 	for i := range t.launches {
@@ -130,7 +136,7 @@ func (t *timeline) closeWindow(now int64) {
 			t.addMappedTimes(held, offset)
 		}
 		if t.records != nil {
-			t.addToBatch(held, kernels[:held.kernels], offset)
+			t.addToBatch(held, kernels[:held.kernels], recordOffset)
 			kernels = kernels[held.kernels:]
 		}
 	}
@@ -157,8 +163,9 @@ func (t *timeline) addToBatch(held *heldLaunch, kernels []results.Kernel, offset
 		Stream: held.stream, Sequence: held.sequence, Dispatches: held.dispatches,
 		BeginUnixNs: held.begin + toUnix, CallNs: held.end - held.begin,
 	})
+	s := &a.streams[held.stream%len(a.streams)]
 	for _, kernel := range kernels {
-		kernel.StartUnixNs += offset + toUnix
+		kernel.StartUnixNs = s.place(kernel.StartUnixNs, kernel.DurationNs, offset+toUnix)
 		a.batch.Kernels = append(a.batch.Kernels, kernel)
 	}
 	if held.synced != 0 {

@@ -21,6 +21,8 @@ type Mapper struct {
 	// tightest is the least half-width so far: about how far the truth lies
 	// from a bound that is as good as they get.
 	tightest int64
+	// held is the last offset for records if work was in flight at the end of its window.
+	held int64
 
 	// Windows counts the windows closed, and MaxError is the most that any of
 	// their offsets can be wrong by.
@@ -30,7 +32,7 @@ type Mapper struct {
 
 // New returns a mapper that knows nothing yet.
 func New() *Mapper {
-	return &Mapper{low: -unbounded, high: unbounded, lastLow: -unbounded, lastHigh: unbounded, tightest: unbounded}
+	return &Mapper{low: -unbounded, high: unbounded, lastLow: -unbounded, lastHigh: unbounded, tightest: unbounded, held: -unbounded}
 }
 
 // After notes that a device time came after a host time.
@@ -62,4 +64,26 @@ func (m *Mapper) Close(now int64) int64 {
 	m.low, m.high, m.closedAt = -unbounded, unbounded, now
 	m.Windows++
 	return m.offset
+}
+
+// ForRecords follows Close, and returns the window's offset for times that are
+// written down. inFlight says that some of its kernels have not been synced yet.
+//
+// Close's estimate may be too high. If it then fell while a stream was busy, a
+// kernel would seem to start before the one ahead of it had ended. So work in
+// flight gets the lower bound, which only drift can prove too high.
+func (m *Mapper) ForRecords(inFlight bool) int64 {
+	offset := m.offset
+	if m.lastLow != -unbounded {
+		if inFlight {
+			offset = m.lastLow
+		}
+		offset = max(offset, min(m.held, m.lastHigh))
+		m.MaxError = max(m.MaxError, offset-m.lastLow, m.lastHigh-offset)
+	}
+	m.held = -unbounded
+	if inFlight {
+		m.held = offset
+	}
+	return offset
 }

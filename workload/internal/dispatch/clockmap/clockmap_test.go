@@ -57,3 +57,25 @@ func TestBoundsThatConflictKeepLaunchesFirst(t *testing.T) {
 		t.Errorf("offset %d with error %d, want 1000 and 400", offset, m.MaxError)
 	}
 }
+
+func TestRecordsOffsetNeverFallsUnderWorkInFlight(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const truth = 777
+		m, least := New(), int64(-unbounded)
+		for w := range rapid.Int64Range(1, 60).Draw(t, "windows") {
+			early, late := rapid.Int64Range(0, 50e6).Draw(t, "latency"), rapid.Int64Range(0, 2e6).Draw(t, "delay")
+			m.After(w*window, truth+w*window-early)
+			m.Before(w*window, truth+w*window+late)
+			m.Close(w * window)
+			inFlight := rapid.Bool().Draw(t, "in flight")
+			offset := m.ForRecords(inFlight)
+			if offset < max(least, truth-early, truth-m.MaxError) || offset > truth+min(late, m.MaxError) {
+				t.Fatalf("window %d has offset %d after %d, with an error of %d", w, offset, least, m.MaxError)
+			}
+			least = -unbounded
+			if inFlight {
+				least = offset
+			}
+		}
+	})
+}
