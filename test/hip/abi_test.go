@@ -74,7 +74,8 @@ func TestABICheckFindsMistakes(t *testing.T) {
 
 func TestABIAgreesWithTheRunningLibrary(t *testing.T) {
 	probe := filepath.Join(t.TempDir(), "properties")
-	if output, err := exec.Command("cc", "-Wall", "-Wextra", "-Werror", "-iquote", shim, "-o", probe, "abi/properties.c", "-ldl").CombinedOutput(); err != nil {
+	args := append(strings.Fields(os.Getenv("GPUSPIN_TEST_LDFLAGS")), "-Wall", "-Wextra", "-Werror", "-iquote", shim, "-o", probe, "abi/properties.c", "-ldl")
+	if output, err := exec.Command("cc", args...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	onEachRuntime(t, func(t *testing.T, r runtime) {

@@ -38,16 +38,18 @@ func TestFindsTheRuntime(t *testing.T) {
 	prefix := filepath.Dir(lib)
 	// A library that is no runtime, which must lose to the real one.
 	decoy := install(t, "libamdhip64.so.7", "-lm")
-	seven := install(t, "libamdhip64.so.7", runtimes[0].library, "-Wl,-rpath,"+lib)
 	cases := map[string]machine{
 		"GPUSPIN_HIP_LIBRARY": {env: []string{"ROCM_PATH=" + decoy}},
 		"ROCM_PATH":           {env: []string{unnamed, "ROCM_PATH=" + prefix, "HIP_PATH=" + decoy}},
 		"HIP_PATH":            {env: []string{unnamed, "ROCM_PATH=/nowhere", "HIP_PATH=" + prefix, "CONDA_PREFIX=" + decoy}},
 		"LD_LIBRARY_PATH":     {env: []string{unnamed, "LD_LIBRARY_PATH=" + lib + ":" + decoy + "/lib"}},
 		"CONDA_PREFIX":        {env: []string{unnamed, "CONDA_PREFIX=" + prefix}},
-		"soname 7":            {env: []string{unnamed, "ROCM_PATH=" + seven}},
 		"already loaded":      {env: []string{unnamed, "ROCM_PATH=" + decoy}, preload: runtimes[0].library},
 		"loaded and named":    {preload: runtimes[0].library},
+	}
+	if !runtimes[0].atLeast(7, 0) {
+		forwarder := install(t, "libamdhip64.so.7", runtimes[0].library, "-Wl,-rpath,"+lib)
+		cases["soname 7"] = machine{env: []string{unnamed, "ROCM_PATH=" + forwarder}}
 	}
 	for _, r := range runtimes {
 		if strings.HasPrefix(r.library, "/usr/lib/") {

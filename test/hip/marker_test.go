@@ -73,7 +73,8 @@ func TestMarkersOnTheLaunchingThreads(t *testing.T) {
 func TestMarkersReachAnInstalledRoctx(t *testing.T) {
 	t.Parallel()
 	folder := filepath.Dir(recorder(t, "libroctx64.so.4"))
-	outcome := machine{env: []string{"LD_LIBRARY_PATH=" + folder}}.gpuspin(t, 0, "run --backend hip -n 2 -t 1 -o result.json")
+	besideTheRuntime := filepath.Join(filepath.Dir(runtimes[0].library), "libroc")
+	outcome := machine{env: append(hide(t, besideTheRuntime), "LD_LIBRARY_PATH="+folder)}.gpuspin(t, 0, "run --backend hip -n 2 -t 1 -o result.json")
 	got := recorded(t, outcome)[outcome.Result(t, "result.json").Runs[0].Workers[0].OSThreadID]
 	if want := "start run,mark iteration,mark iteration,stop own,"; got != want {
 		t.Errorf("got %s, want %s", got, want)

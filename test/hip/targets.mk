@@ -8,11 +8,26 @@ else
 HIP_LIBRARIES ?= $(HIP_PREFIX)/lib/libamdhip64.so
 endif
 CUDA_ABI_HEADERS := .cache/cuda-abi/targets/x86_64-linux/include
+HIP_TEST_NEEDS := build/mock-kfd.so $(CUDA_ABI_HEADERS) .cache/mpich/bin/mpiexec
+HIP_TEST = GPUSPIN_TEST_CUDA_INCLUDE=$(abspath $(CUDA_ABI_HEADERS)) go test -tags integration -count=1 -parallel 4 $(TESTFLAGS) ./test/hip
 
-.PHONY: test-hip
-test-hip: build/mock-kfd.so $(HIP_LIBRARIES) $(CUDA_ABI_HEADERS) .cache/mpich/bin/mpiexec
-	GPUSPIN_TEST_HIP="$(abspath $(HIP_LIBRARIES))" GPUSPIN_TEST_CUDA_INCLUDE=$(abspath $(CUDA_ABI_HEADERS)) \
-		go test -tags integration -count=1 -parallel 4 $(TESTFLAGS) ./test/hip
+.PHONY: test-hip test-hip7 build-hip7
+test-hip: $(HIP_TEST_NEEDS) $(HIP_LIBRARIES)
+	GPUSPIN_TEST_HIP="$(abspath $(HIP_LIBRARIES))" $(HIP_TEST)
+
+# Debian's HIP 7 needs a newer glibc than Debian 12 has, so these programs are
+# linked to start with the one in its folder.
+HIP7 := $(abspath .cache/hip7)
+HIP7_LDFLAGS := -Wl,--dynamic-linker=$(HIP7)/system/lib/ld.so,--disable-new-dtags,-rpath=$(HIP7)/system/lib
+
+build-hip7: $(HIP7)/lib/libamdhip64.so
+	go build -buildvcs=false -ldflags=-extldflags=$(HIP7_LDFLAGS) -o build/hip7/ ./cmd/...
+
+test-hip7: $(HIP_TEST_NEEDS) build-hip7
+	GPUSPIN_TEST_HIP=$(HIP7)/lib/libamdhip64.so GPUSPIN_TEST_BIN=$(abspath build/hip7) GPUSPIN_TEST_LDFLAGS=$(HIP7_LDFLAGS) $(HIP_TEST)
+
+$(HIP7)/lib/libamdhip64.so:
+	test/hip/install-hip7.sh $(HIP7)
 
 build/mock-kfd.so: $(wildcard test/hip/kfd/*.[ch]) hip/ledger.h
 	mkdir -p build

@@ -5,7 +5,7 @@
 
 #include "kfd.h"
 
-#define PATIENCE 220  // polls: some tens of milliseconds
+#define DOORBELL_WAIT 220  // polls: some tens of milliseconds
 
 // AMD's own packet types. Older headers lack the second.
 enum { VENDOR_PM4 = 1, VENDOR_BARRIER_VALUE = 2 };
@@ -65,13 +65,13 @@ static bool ready(const union packet *packet) {
   fault("unknown packet: header %#x, format %u", packet->header, packet->vendor.format);
 }
 
-static void complete(hsa_signal_t handle, uint64_t start) {
+static void complete(hsa_signal_t handle, struct span span) {
   amd_signal_t *signal = (amd_signal_t *)handle.handle;
   if (!signal) return;
   // The signal may be freed as soon as its value falls.
   bool interrupt = signal->event_mailbox_ptr != 0;
-  signal->start_ts = start;
-  signal->end_ts = wall_clock();
+  signal->start_ts = span.start;
+  signal->end_ts = span.end;
   __atomic_fetch_sub(&signal->value, 1, __ATOMIC_SEQ_CST);
   if (interrupt) event_raise();
 }
@@ -85,16 +85,17 @@ bool compute_step(struct queue *queue) {
   // HIP copies some packets header first, so only the doorbell says that one is
   // whole. Streams that share a queue can ring out of order, though, and a poll
   // may miss the higher ring. So an old packet is taken without one.
-  if (*queue->doorbell + 1 <= index && queue->unrung_polls++ < PATIENCE) return false;
+  if (*queue->doorbell + 1 <= index && queue->unrung_polls++ < DOORBELL_WAIT) return false;
   union packet packet = *slot;
   if (!ready(&packet)) return false;
 
-  uint64_t start = wall_clock();
-  if ((packet.header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH) play_dispatch(queue, &packet.dispatch);
+  uint64_t now = wall_clock();
+  struct span span = {now, now + 1};
+  if ((packet.header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH) span = play_dispatch(queue, &packet.dispatch);
   if (queue->destroyed) return false;
   __atomic_store_n(&slot->header, HSA_PACKET_TYPE_INVALID, __ATOMIC_RELEASE);
   queue->unrung_polls = 0;
   *queue->read_index = index + 1;
-  complete(packet.dispatch.completion_signal, start);  // all types keep it in one place
+  complete(packet.dispatch.completion_signal, span);  // all types keep it in one place
   return true;
 }

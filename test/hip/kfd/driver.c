@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -48,16 +49,19 @@ const struct settings *settings(void) {
   return &current;
 }
 
+// The driver's system counter is this clock, and so is rocprofiler-sdk's.
 uint64_t host_ns(void) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(CLOCK_BOOTTIME, &now);
   return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
 // The offset keeps a program from taking ticks for host time and being right.
-uint64_t wall_clock(void) {
-  return (1ull << 44) + (uint64_t)((unsigned __int128)host_ns() * settings()->clock_khz / 1000000);
+static uint64_t wall_clock_at(uint64_t ns) {
+  return (1ull << 44) + (uint64_t)((unsigned __int128)ns * settings()->clock_khz / 1000000);
 }
+
+uint64_t wall_clock(void) { return wall_clock_at(host_ns()); }
 
 static int journal_fd;
 
@@ -106,6 +110,14 @@ FILE *fopen(const char *path, const char *mode) {
   char moved[PATH_MAX];
   __typeof__(fopen) *next = dlsym(RTLD_NEXT, "fopen");
   return next(redirect(path, moved), mode);
+}
+
+// std::ifstream opens files with this, and std::filesystem looks for them with stat.
+FILE *fopen64(const char *path, const char *mode) __attribute__((alias("fopen")));
+
+int stat(const char *path, struct stat *status) {
+  char moved[PATH_MAX];
+  return fstatat(AT_FDCWD, redirect(path, moved), status, 0);
 }
 
 DIR *opendir(const char *path) {
@@ -189,9 +201,11 @@ static int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args) 
   return 0;
 }
 
+// All three come from one reading, since ROCr converts every packet's times by their offset.
 static int get_clocks(struct kfd_ioctl_get_clock_counters_args *args) {
-  args->gpu_clock_counter = wall_clock();
-  args->cpu_clock_counter = args->system_clock_counter = host_ns();
+  uint64_t now = host_ns();
+  args->gpu_clock_counter = wall_clock_at(now);
+  args->cpu_clock_counter = args->system_clock_counter = now;
   args->system_clock_freq = 1000000000;
   return 0;
 }

@@ -15,6 +15,9 @@ struct dispatch {
   const hsa_kernel_dispatch_packet_t *packet;
   struct code_object object;
   const char *symbol;
+  // When the kernel ran, as a profiler is told. A kernel that times itself sets
+  // it, so that the mock's own work does not count as the kernel's.
+  struct span *span;
 };
 
 static const void *arguments(const struct dispatch *dispatch, size_t size) {
@@ -75,6 +78,7 @@ static void sign_ledger(const struct dispatch *dispatch, const gs_spin_args *arg
   if (dispatch->queue->destroyed) return;
 
   uint64_t duration = wall_clock() - start, lap = GS_LAP(slot, args->ring_shift) << GS_LAP_SHIFT;
+  *dispatch->span = (struct span){start, start + duration + 1};
   if (duration > GS_DURATION_MASK) duration = GS_DURATION_MASK;
   uint64_t address = (uintptr_t)(args->ring + slot % (1u << args->ring_shift));
   gs_record *record = (gs_record *)memory_view(gpu, address, sizeof *record).at;
@@ -152,7 +156,10 @@ static void play_rocr_copy(const struct dispatch *dispatch) {
   }
 }
 
-void play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *packet) {
+// Tests fail on any such dispatch in the journal.
+static void play_unknown(const struct dispatch *dispatch) { note(dispatch, ""); }
+
+struct span play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *packet) {
   static const struct {
     const char *symbol;
     void (*play)(const struct dispatch *);
@@ -163,13 +170,15 @@ void play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *pack
       {"__amd_rocclr_copyBuffer.kd", play_hip_copy},
       {"", play_rocr_copy},
   };
-  struct dispatch dispatch = {.queue = queue, .packet = packet, .object = code_object_at(queue->gpu, packet->kernel_object)};
+  struct span span = {wall_clock(), 0};
+  struct dispatch dispatch = {
+      .queue = queue, .packet = packet, .object = code_object_at(queue->gpu, packet->kernel_object), .span = &span};
   dispatch.symbol = code_object_name(dispatch.object, packet->kernel_object);
+  void (*play)(const struct dispatch *) = play_unknown;
   for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++) {
-    if (strcmp(dispatch.symbol, kernels[i].symbol) == 0) {
-      kernels[i].play(&dispatch);
-      return;
-    }
+    if (strcmp(dispatch.symbol, kernels[i].symbol) == 0) play = kernels[i].play;
   }
-  note(&dispatch, "");  // a memset, say: tests fail on any such dispatch
+  play(&dispatch);
+  if (!span.end) span.end = wall_clock() + 1;
+  return span;
 }

@@ -89,7 +89,10 @@ bool compute_step(struct queue *queue);
 bool sdma_step(struct queue *queue);
 
 // kernels.c
-void play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *packet);
+struct span {
+  uint64_t start, end;  // on the wall clock
+};
+struct span play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *packet);
 void play_copy(const struct queue *queue, const char *engine, uint64_t to, uint64_t from, uint64_t bytes);
 
 // symbols.c
