@@ -6,6 +6,8 @@ KERNELS := amd.bundle sm_50.ptx sm_90.ptx
 
 build:
 	go build -o bin/ ./cmd/...
+	go build -buildmode=c-shared -ldflags=-w -o bin/libgpuspin.so ./cmd/gpuspin
+	rm -f bin/libgpuspin.h
 
 # The end-to-end tests build the programs themselves, which Go's test cache cannot see.
 test:

@@ -120,7 +120,12 @@ void gs_range_stop(gs_range range) {
   if (nvtx.range_stop) nvtx.range_stop(range.nvtx);
 }
 
+static void (*host_control)(bool on);
+
+void gs_markers_use_control(void (*set_profiling)(bool on)) { host_control = set_profiling; }
+
 void gs_markers_set_profiling(bool on) {
+  if (host_control) host_control(on);
   int (*control)(uint64_t) = on ? roctx_resume : roctx_pause;
   if (control) control(0);  // 0 means every thread
 }

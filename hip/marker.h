@@ -11,6 +11,9 @@
 bool gs_markers_use_roctx(void *library);
 void gs_markers_use_nvtx(void *tool);
 
+// A host of libgpuspin.so gives its own profiler's pause control here, before any run.
+void gs_markers_use_control(void (*set_profiling)(bool on));
+
 typedef struct {
   uint64_t roctx, nvtx;
 } gs_range;

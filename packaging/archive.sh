@@ -28,6 +28,8 @@ unset CGO_CPPFLAGS CGO_LDFLAGS CPATH C_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH GOE
 # Symbols stay, for profilers' backtraces.
 programs() {
 	go build -trimpath -ldflags='-w -buildid=' -o "$stage/bin/" ./cmd/...
+	go build -trimpath -ldflags='-w -buildid=' -buildmode=c-shared -o "$stage/lib/gpuspin/libgpuspin.so" ./cmd/gpuspin
+	rm -f "$stage/lib/gpuspin/libgpuspin.h"
 }
 
 # notices copies the licence files at the top of a module, and above each of its linked packages.

@@ -10,6 +10,7 @@ toolchain_arm64 := gcc_impl_linux-aarch64=14.3.0 binutils_impl_linux-aarch64=2.4
 .PHONY: install dist cross
 install: build
 	install -D -m755 -t "$(DESTDIR)$(PREFIX)/bin" bin/gpuspin bin/reproducible-dispatch-count
+	install -D -m644 -t "$(DESTDIR)$(PREFIX)/lib/gpuspin" bin/libgpuspin.so
 	packaging/cmake-package.sh "$(DESTDIR)$(PREFIX)" $(VERSION)
 
 dist: .cache/dist-$(ARCH)/ready

@@ -42,8 +42,12 @@ func (c *cuptiCmd) Run(ctx context.Context, term *console) error {
 	if err := os.MkdirAll(c.Out, 0o777); err != nil {
 		return exit.Usage.Errorf("--out: %w", err)
 	}
-	ctx = context.WithValue(ctx, wrapperKey{}, []string{
-		"cupti", "--out", c.Out, "--library", c.Library, "--buffer-size", c.BufferSize, "--max-buffers", fmt.Sprint(c.MaxBuffers), "--",
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	ctx = withSelfCommand(ctx, []string{
+		self, "cupti", "--out", c.Out, "--library", c.Library, "--buffer-size", c.BufferSize, "--max-buffers", fmt.Sprint(c.MaxBuffers), "--",
 	})
 	counts, err := cupti.Trace(options, func() error { return execute(ctx, term, c.Command) })
 	if counts != nil {

@@ -18,10 +18,12 @@ import (
 )
 
 func main() {
-	process.Main("gpuspin", func(ctx context.Context) error {
-		stdout := &checkedWriter{to: os.Stdout}
-		return stdout.check(execute(ctx, &console{stdout: stdout, stderr: os.Stderr}, os.Args[1:]))
-	}, workload.Leave)
+	process.Main("gpuspin", func(ctx context.Context) error { return executeOnConsole(ctx, os.Args[1:]) }, workload.Leave)
+}
+
+func executeOnConsole(ctx context.Context, args []string) error {
+	stdout := &checkedWriter{to: os.Stdout}
+	return stdout.check(execute(ctx, &console{stdout: stdout, stderr: os.Stderr}, args))
 }
 
 // cli lists the commands. One that runs a workload other than dispatch names it

@@ -83,13 +83,19 @@ func childEnvironment(model *kong.Application) []string {
 	return suite.ChildEnvironment(variables)
 }
 
-// wrapperKey holds, in a context, the arguments that put a process of gpuspin
-// under the same built-in profiler as this one.
-type wrapperKey struct{}
+type selfCommandKey struct{}
+
+// withSelfCommand notes the command that starts gpuspin under the same built-in
+// profiler as this process.
+func withSelfCommand(ctx context.Context, argv []string) context.Context {
+	return context.WithValue(ctx, selfCommandKey{}, argv)
+}
 
 // selfCommand is the command that starts another process like this one.
 func selfCommand(ctx context.Context) ([]string, error) {
+	if argv, ok := ctx.Value(selfCommandKey{}).([]string); ok {
+		return argv, nil
+	}
 	self, err := os.Executable()
-	wrapper, _ := ctx.Value(wrapperKey{}).([]string)
-	return append([]string{self}, wrapper...), err
+	return []string{self}, err
 }

@@ -29,9 +29,9 @@ import (
 const maxAttempts = 100_000
 
 type validateCmd struct {
-	Profiler     string   `placeholder:"NAME" help:"rocprofv3, nsys, ncu, or cupti for the built-in collector."`
+	Profiler     string   `placeholder:"NAME" help:"rocprofv3, nsys, ncu, kineto for PyTorch's profiler, or cupti for the built-in collector."`
 	Command      string   `placeholder:"LINE" help:"Your own profiler, as in 'mytool -o {out} -- {cmd}'. {out} is a folder."`
-	ProfilerPath string   `placeholder:"FILE" help:"Your own build of the profiler. For cupti, the library."`
+	ProfilerPath string   `placeholder:"FILE" help:"Your own build of the profiler. For cupti, the library. For kineto, Python."`
 	ProfilerArg  []string `placeholder:"ARG" sep:"none" help:"One more argument for the profiler, as in --profiler-arg=--flag. Repeat it for more."`
 
 	Attempts    int           `default:"1" help:"Profile this many fresh processes, and count those that fail."`

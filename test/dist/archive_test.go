@@ -79,6 +79,7 @@ func TestArchives(t *testing.T) {
 				checkLinking(t, filepath.Join(prefix, "bin", name))
 				checkLicences(t, filepath.Join(prefix, "bin", name), filepath.Join(prefix, "share", "doc", "gpuspin"))
 			}
+			checkLinking(t, filepath.Join(prefix, "lib", "gpuspin", "libgpuspin.so"))
 			runMainJob(t, filepath.Join(prefix, "bin"), oldLoader(t, arch, machine)...)
 		})
 	}

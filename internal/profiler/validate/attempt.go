@@ -84,6 +84,9 @@ func (s *Session) attempt(ctx context.Context, w Workload, number int, outcome *
 		}
 	}()
 	target, err := s.target(w, dir)
+	if prepare := s.options.Profiler.prepare; err == nil && prepare != nil {
+		err = prepare(dir)
+	}
 	if err != nil {
 		return a, err
 	}
@@ -111,8 +114,12 @@ func (s *Session) attempt(ctx context.Context, w Workload, number int, outcome *
 	switch code := end.status.ExitStatus(); {
 	case end.hung != "":
 		a.Failure, a.Detail = Hung, "the profiler hung, and its processes were ended: "+end.hung
-	case readErr != nil && profiled.argv[0] == shell && (code == 126 || code == 127):
-		return a, exit.Usage.Errorf("--command could not be started: %s", strings.Join(complaints(profiled.log), "\n"))
+	case readErr != nil && s.options.Profiler.wrapped && (code == 126 || code == 127):
+		why := strings.Join(complaints(profiled.log), "\n")
+		if profiled.argv[0] == shell {
+			return a, exit.Usage.Errorf("--command could not be started: %s", why)
+		}
+		return a, errors.New(why)
 	case readErr == nil && result.Status == results.Stalled:
 		a.Failure, a.Detail = Hung, "the workload stalled under the profiler: "+reason(result)
 	case readErr == nil && result.Status != results.OK:

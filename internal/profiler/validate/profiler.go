@@ -26,6 +26,11 @@ type Profiler struct {
 	markers bool
 	// argv is the command that runs target and leaves its trace in the folder out.
 	argv func(out string, pauses bool, target []string) []string
+	// prepare, unless nil, writes what argv needs in the attempt's folder.
+	prepare func(dir string) error
+	// wrapped is true if a shell or a script starts the profiler. Its exit status
+	// is then 126 or 127 where it cannot.
+	wrapped bool
 	// absent says why no trace may have come, if there is a likely cause.
 	absent string
 	cost   cost
@@ -162,15 +167,18 @@ func (t tool) find(name, path string) (string, error) {
 	return "", fmt.Errorf("cannot find %s on PATH or where it is usually installed: install it, or name it with --profiler-path", name)
 }
 
-// Known returns rocprofv3, nsys, ncu or cupti. path is the user's own build, if
+// Known returns rocprofv3, nsys, ncu, cupti or kineto. path is the user's own build, if
 // any, and args are their options for it. self is the gpuspin program.
 func Known(name, path string, args []string, self string) (*Profiler, error) {
-	if name == "cupti" {
+	switch name {
+	case "cupti":
 		return builtIn(path, args, self)
+	case "kineto":
+		return kineto(path, args, self)
 	}
 	t, ok := tools()[name]
 	if !ok {
-		return nil, exit.Usage.Errorf("--profiler: unknown profiler %q: choose rocprofv3, nsys, ncu or cupti, or give --command", name)
+		return nil, exit.Usage.Errorf("--profiler: unknown profiler %q: choose rocprofv3, nsys, ncu, cupti or kineto, or give --command", name)
 	}
 	if t.output.setIn(args) {
 		return nil, exit.Usage.Errorf("--profiler-arg: gpuspin sets %s, so that it finds the trace: choose the place with --dir", t.output.name)
@@ -230,7 +238,7 @@ func Command(template string) (*Profiler, error) {
 	if complaint, err := exec.Command(shell, "-n", "-c", template).CombinedOutput(); err != nil {
 		return nil, exit.Usage.Errorf("--command is not a line of shell (%w): %s", err, strings.TrimSpace(string(complaint)))
 	}
-	p := &Profiler{Name: "command", cost: tracerCost, argv: func(out string, _ bool, target []string) []string {
+	p := &Profiler{Name: "command", wrapped: true, cost: tracerCost, argv: func(out string, _ bool, target []string) []string {
 		return []string{shell, "-c", expand(template, out, target)}
 	}}
 	if !strings.Contains(template, "{out}") {

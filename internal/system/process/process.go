@@ -54,6 +54,11 @@ func RepairSignalHandlers() { C.gs_process_repair_handlers() }
 // Each of last runs once the error is printed. That is the place to let other
 // ranks go, since their exit makes a launcher kill this one.
 func Main(name string, run func(context.Context) error, last ...func()) {
+	C.gs_process_exit(C.int(Run(name, run, last...)))
+}
+
+// Run is [Main] for a library: it returns the code that its host must exit with.
+func Run(name string, run func(context.Context) error, last ...func()) exit.Code {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	catchCrashes(name)
 	applyMemoryLimit()
@@ -77,7 +82,7 @@ func Main(name string, run func(context.Context) error, last ...func()) {
 	if suspect.Load() {
 		time.AfterFunc(exitGrace, func() { unix.Exit(int(code)) })
 	}
-	C.gs_process_exit(C.int(code))
+	return code
 }
 
 // Catch turns a panic in f into an error. Goroutines that may run under a

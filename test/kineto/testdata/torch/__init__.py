@@ -1,0 +1,3 @@
+"""A mock of the part of PyTorch that gpuspin uses."""
+
+__version__ = "2.11.0+mock"
