@@ -27,6 +27,7 @@ func WriteInspection(w io.Writer, s *profile.Summary, top int) error {
 	}
 	fmt.Fprintf(out, "\nmarkers  %s (%s marks, %s ranges)\ncopies   %s\n",
 		quantity.Count(s.Markers), quantity.Count(s.Marks), quantity.Count(s.Ranges), quantity.Count(s.Copies))
+	fmt.Fprintf(out, "calls    %s (%s launches)\n", quantity.Count(s.Calls), quantity.Count(s.LaunchCalls))
 	for _, list := range []struct {
 		title  string
 		groups []*profile.Group

@@ -3,7 +3,10 @@
 package traces
 
 import (
+	"encoding/csv"
+	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -52,6 +55,51 @@ func (r Run) Formats(t testing.TB) map[string][]string {
 		formats[extension] = append(formats[extension], path)
 	}
 	return formats
+}
+
+// Inputs is the folder of small made-up traces and their results.
+var Inputs = filepath.Join(root, "inputs")
+
+// A Sample is a real trace with no result, and its true counts.
+type Sample struct {
+	Name, Path, Format string
+	Kernels, Markers   uint64
+}
+
+// Samples lists those in testdata, and any in the folder that GPUSPIN_TEST_TRACES names.
+func Samples(t testing.TB) []Sample {
+	t.Helper()
+	samples := samplesIn(t, filepath.Join(root, "samples"))
+	if dir := os.Getenv("GPUSPIN_TEST_TRACES"); dir != "" {
+		samples = append(samples, samplesIn(t, dir)...)
+	}
+	return samples
+}
+
+func samplesIn(t testing.TB, dir string) (samples []Sample) {
+	t.Helper()
+	file, err := os.Open(filepath.Join(dir, "EXPECTED.tsv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	table := csv.NewReader(file)
+	table.Comma = '\t'
+	rows, err := table.ReadAll()
+	if err != nil || len(rows) < 2 || len(rows[0]) < 3 {
+		t.Fatalf("%s lists no trace: %v", file.Name(), err)
+	}
+	count := func(cell string) uint64 {
+		n, err := strconv.ParseUint(cell, 10, 64)
+		if err != nil {
+			t.Fatalf("%s: %v", file.Name(), err)
+		}
+		return n
+	}
+	for _, row := range rows[1:] {
+		samples = append(samples, Sample{row[0], filepath.Join(dir, row[0]), filepath.Dir(row[0]), count(row[1]), count(row[2])})
+	}
+	return samples
 }
 
 func glob(t testing.TB, pattern string) []string {

@@ -23,6 +23,8 @@ type layout struct {
 	ragged bool
 	// bind looks the columns up, and gives the function that reads each row.
 	bind func(*sheet) (row func() error)
+	// refine, if set, reads some rows to tell formats apart that share a header.
+	refine func(s *sheet, fileName string) (*format, error)
 }
 
 // layouts come in the order in which they are tried.
@@ -80,7 +82,10 @@ func (f *file) identifyCSV(ctx context.Context) error {
 		return err
 	}
 	f.format, f.read = &s.layout.format, readCSV
-	return nil
+	if s.layout.refine != nil {
+		f.format, err = s.layout.refine(&s, f.name)
+	}
+	return err
 }
 
 // findHeader passes over titles, blank rows and a program's own output.
@@ -101,6 +106,7 @@ func (s *sheet) findHeader() error {
 		case s.bytes > maxPreambleBytes || s.line > mostLines || candidates > mostCandidates:
 			return unknown("no header of a kernel trace in lines 1 to %d, which is the limit", s.line)
 		}
+		s.noteWarning()
 		// Every layout has a column with one of these words.
 		if lower := bytes.ToLower(s.row); !bytes.Contains(lower, []byte("name")) && !bytes.Contains(lower, []byte("start")) {
 			continue
@@ -117,6 +123,13 @@ func (s *sheet) findHeader() error {
 				nearest = s.nearMiss()
 			}
 		}
+	}
+}
+
+// noteWarning keeps a line of ncu's log that tells of a problem.
+func (s *sheet) noteWarning() {
+	if s.reader != nil && (bytes.HasPrefix(s.row, []byte("==WARNING==")) || bytes.HasPrefix(s.row, []byte("==ERROR=="))) {
+		s.note(fmt.Sprintf("ncu says: %.300s", s.row))
 	}
 }
 
@@ -226,6 +239,9 @@ func (s *sheet) vetRow() (bool, error) {
 		return false, nil
 	case string(name) == s.header[s.name] && string(s.cell(0)) == s.header[0] && string(s.cell(1)) == s.header[1]:
 		return false, nil // Files that were joined repeat the header.
+	case s.layout.ragged && bytes.HasPrefix(s.row, []byte("==")):
+		s.noteWarning()
+		return false, nil
 	case len(s.cells) == width && s.ended:
 		return true, nil
 	case s.layout.ragged && len(s.cells) <= int(s.name) && s.row[0] != '"' && (s.row[0] < '0' || s.row[0] > '9'):

@@ -10,12 +10,12 @@ import (
 
 var (
 	nsysGPUTrace = layout{
-		format: format{name: "nsys-csv", tool: "nsys", rank: 1, holds: kernels | copies},
+		format: format{name: "nsys-csv", tool: "nsys", rank: 1, holds: kernels | copies, lacks: NoProcess | NoThread | noHost},
 		needs:  []string{"name", "grdx", "blkx"},
 		bind:   bindNsys,
 	}
 	ncuMetrics = layout{
-		format: format{name: "ncu-csv", holds: kernels},
+		format: format{name: "ncu-csv", holds: kernels, lacks: NoThread | NoTimes | NoCorrelation | NoCopies | NoCopySizes | noHost},
 		needs:  []string{"kernelname|functionname|demangledname", "id|invocations"},
 		ragged: true,
 		bind:   bindNcu,
@@ -110,6 +110,11 @@ type ncuReader struct {
 	waiting map[ncuKernel]int
 	done    dispatchSet
 	total   int64
+	// A launch has one row of the file's first metric, so a second is a second record.
+	section, item column
+	first         *[3]string
+	counted       dispatchSet
+	summed        map[ncuKernel]bool
 }
 
 func bindNcu(s *sheet) func() error {
@@ -120,6 +125,10 @@ func bindNcu(s *sheet) func() error {
 		grid: s.column("gridsize|launchgridsize"), block: s.column("blocksize|launchblocksize"),
 		metric: s.column("metricname"), unit: s.column("metricunit"), value: s.column("metricvalue"),
 		duration: s.find("gputimedurationsum"), waiting: map[ncuKernel]int{}, done: dispatchSet{},
+		section: s.column("sectionname"), item: s.column("bodyitemlabel"), counted: dispatchSet{}, summed: map[ncuKernel]bool{},
+	}
+	if n.stream == absent {
+		s.source.Lacks |= NoStream
 	}
 	s.finish = n.flush
 	return n.read
@@ -141,7 +150,7 @@ func (n *ncuReader) read() error {
 	r.set(HasDevice, &r.Device, n.label(n.device))
 	r.setGeometry(n.shape([3]column{n.grid, absent, absent}), n.shape([3]column{n.block, absent, absent}))
 	if n.id == absent {
-		return n.wait(ncuKernel{*r, id.value})
+		return n.readSummary(ncuKernel{*r, id.value})
 	}
 	r.set(HasDispatch, &r.Dispatch, id)
 	key := ncuKernel{*r, id.value}
@@ -149,6 +158,13 @@ func (n *ncuReader) read() error {
 		took, _ := n.scaled(n.duration, n.durationShift)
 		r.set(HasDuration, &r.EndNs, took)
 		return n.put()
+	}
+	if n.isFirstMetric() {
+		if fresh, err := n.counted.add(r.Process, id.value); err != nil {
+			return err
+		} else if !fresh {
+			return n.put()
+		}
 	}
 	shift, isTime := timeUnit(columnKey(n.cell(n.unit)))
 	metric := bytes.TrimSpace(n.cell(n.metric))
@@ -165,6 +181,25 @@ func (n *ncuReader) read() error {
 	took, _ := n.scaled(n.value, shift)
 	r.set(HasDuration, &r.EndNs, took)
 	return n.put()
+}
+
+func (n *ncuReader) isFirstMetric() bool {
+	metric := [3]string{n.text(n.section), n.text(n.item), n.text(n.metric)}
+	if n.first == nil && metric[2] != "" {
+		n.first = new(metric)
+	}
+	return n.first != nil && metric == *n.first
+}
+
+func (n *ncuReader) readSummary(kernel ncuKernel) error {
+	if n.metric == absent || n.isFirstMetric() {
+		if n.summed[kernel] {
+			// The line keeps the repeat apart from the first. It is no part of the record.
+			kernel.Dispatch = int64(n.line)
+		}
+		n.summed[kernel] = true
+	}
+	return n.wait(kernel)
 }
 
 func (n *ncuReader) wait(kernel ncuKernel) error {

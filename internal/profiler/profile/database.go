@@ -39,12 +39,16 @@ func (f *file) identifyDatabase(ctx context.Context) error {
 		switch {
 		case len(db.suffixes(rocpdKernels))+len(db.suffixes("rocpd_region")) > 0:
 			f.format, f.read = &rocpdSQLite, readRocpd
+		case db.has("rocpd_op") && db.has("rocpd_string"):
+			f.format, f.read = &rpdSQLite, readRPD
+		case db.has("StringTable"):
+			return errNvprof
 		case db.has("StringIds") || db.has(nsysKernels) || db.has("NVTX_EVENTS"):
 			f.format, f.read = &nsysSQLite, readNsys
 		case db.has("KERN") || db.has("OPS"):
 			return &unknownError{reason: "rocprof's working database: give the CSV or JSON beside it", companion: true}
 		default:
-			return unknown("a SQLite database with neither nsys's nor rocpd's tables")
+			return unknown("a SQLite database with neither nsys's nor rocpd's tables, nor rocmProfileData's")
 		}
 		return nil
 	})

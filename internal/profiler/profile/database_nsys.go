@@ -7,9 +7,12 @@ import (
 	"strings"
 )
 
-var nsysSQLite = format{name: "nsys-sqlite", tool: "nsys", holds: everything}
+var nsysSQLite = format{name: "nsys-sqlite", tool: "nsys", holds: everything, lacks: NoDropCount}
 
-const nsysKernels = "CUPTI_ACTIVITY_KIND_KERNEL"
+const (
+	nsysKernels = "CUPTI_ACTIVITY_KIND_KERNEL"
+	nsysCalls   = "CUPTI_ACTIVITY_KIND_RUNTIME"
+)
 
 type nsysReader struct {
 	*reader
@@ -23,6 +26,8 @@ type nsysReader struct {
 func readNsys(r *reader) error {
 	r.source.Copies = true
 	return r.file.withDatabase(r.ctx, func(db *database) (err error) {
+		// nsys cannot be asked for kernels without their calls, but an export can leave out a table.
+		r.source.Calls, r.source.AllCalls = db.has(nsysCalls), true
 		n := &nsysReader{reader: r, db: db}
 		n.strings, err = db.texts("StringIds", "value", "value")
 		if err != nil {
@@ -62,8 +67,8 @@ var lossWords = regexp.MustCompile(`(?i)\b(lost|dropped|overflow\w*|not all)\b`)
 
 func (n *nsysReader) session() error {
 	var (
-		epoch number
-		text  sql.NullString
+		epoch, severity number
+		text            sql.NullString
 	)
 	err := n.db.scan("TARGET_INFO_SESSION_START_TIME", "utcEpochNs", []any{&epoch}, func() error {
 		n.epoch = epoch.value
@@ -75,38 +80,48 @@ func (n *nsysReader) session() error {
 	if n.db.has("CUPTI_ACTIVITY_KIND_GRAPH_TRACE") {
 		n.note("nsys traced whole graphs and not their kernels: add --cuda-graph-trace=node")
 	}
-	return n.db.scan("DIAGNOSTIC_EVENT", "text", []any{&text}, func() error {
-		if lossWords.MatchString(text.String) && (strings.Contains(text.String, "CU") || strings.Contains(text.String, "NVTX")) {
-			n.note("nsys says: " + text.String)
+	const warning, failure = 2, 3
+	return n.db.scan("DIAGNOSTIC_EVENT", "text severity", []any{&text, &severity}, func() error {
+		loss := lossWords.MatchString(text.String) && (strings.Contains(text.String, "CU") || strings.Contains(text.String, "NVTX"))
+		if loss || severity.value == warning || severity.value == failure {
+			n.note("nsys says: " + strings.Join(strings.Fields(text.String), " "))
 		}
 		return nil
 	})
 }
 
 func (n *nsysReader) calls() error {
-	var global, correlation, name number
-	launches := map[int64]bool{}
-	for id, text := range n.strings {
-		launches[id] = strings.Contains(strings.ToLower(text), "launch")
-	}
-	return n.db.scan("CUPTI_ACTIVITY_KIND_RUNTIME", "globalTid correlationId nameId", []any{&global, &correlation, &name}, func() error {
-		if isLaunch, named := launches[name.value]; !correlation.known || name.known && named && !isLaunch {
+	var (
+		start, end, global, correlation, name, status number
+		r                                             Record
+	)
+	return n.db.scan(nsysCalls, "start end globalTid correlationId nameId returnValue",
+		[]any{&start, &end, &global, &correlation, &name, &status}, func() error {
+			r = Record{Failed: status.value != 0}
+			n.setTimes(&r, start, end)
+			r.set(HasProcess, &r.Process, nsysProcess(global))
+			r.set(HasThread, &r.Thread, nsysThread(global))
+			r.setCorrelation(correlation)
+			if err := n.emitCall(&r, n.text(name)); err != nil {
+				return err
+			}
+			if correlation.known && (r.Role == Launch || r.Role == GraphLaunch || r.Role == CopyCall || r.Name == "") {
+				return n.launches.add(correlation.value, launch{process: nsysProcess(global), thread: nsysThread(global)})
+			}
 			return nil
-		}
-		return n.launches.add(correlation.value, launch{process: nsysProcess(global), thread: nsysThread(global)})
-	})
+		})
 }
 
 func (n *nsysReader) kernels() error {
 	var (
-		start, end, device, stream, correlation, global number
-		names, grid, block                              [3]number
-		r                                               Record
+		start, end, device, stream, correlation, global, node number
+		names, grid, block                                    [3]number
+		r                                                     Record
 	)
 	return n.db.scan(nsysKernels,
-		"start end deviceId streamId correlationId globalPid demangledName shortName mangledName gridX gridY gridZ blockX blockY blockZ",
+		"start end deviceId streamId correlationId globalPid demangledName shortName mangledName gridX gridY gridZ blockX blockY blockZ graphNodeId",
 		[]any{&start, &end, &device, &stream, &correlation, &global, &names[0], &names[1], &names[2],
-			&grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2]},
+			&grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2], &node},
 		func() error {
 			r = Record{Name: cmp.Or(n.text(names[0]), n.text(names[1]), n.text(names[2]), "unnamed kernel")}
 			n.setTimes(&r, start, end)
@@ -116,9 +131,8 @@ func (n *nsysReader) kernels() error {
 			r.set(HasStream, &r.Stream, stream)
 			r.set(HasDevice, &r.Device, device)
 			r.setGeometry(grid, block)
-			if correlation.value != 0 {
-				r.set(HasCorrelation, &r.Correlation, correlation)
-			}
+			r.setCorrelation(correlation)
+			r.set(HasNode, &r.Node, node)
 			return n.emit(&r)
 		})
 }
@@ -133,9 +147,9 @@ func (n *nsysReader) text(id number) string {
 func (n *nsysReader) copies() error {
 	// By copyKind. An array lies on the device, and the last three are unified memory's.
 	directions := [...]string{1: "h2d", "d2h", "h2d", "d2h", "d2d", "d2d", "d2d", "d2d", "h2h", "peer", "h2d", "d2h", "d2d"}
-	var start, end, device, stream, global, size, kind number
-	return n.db.scan("CUPTI_ACTIVITY_KIND_MEMCPY", "start end deviceId streamId globalPid bytes copyKind",
-		[]any{&start, &end, &device, &stream, &global, &size, &kind}, func() error {
+	var start, end, device, stream, global, size, kind, correlation number
+	return n.db.scan("CUPTI_ACTIVITY_KIND_MEMCPY", "start end deviceId streamId globalPid bytes copyKind correlationId",
+		[]any{&start, &end, &device, &stream, &global, &size, &kind, &correlation}, func() error {
 			r := Record{Kind: Copy}
 			if kind.value > 0 && kind.value < int64(len(directions)) {
 				r.Name = directions[kind.value]
@@ -144,6 +158,8 @@ func (n *nsysReader) copies() error {
 			r.set(HasProcess, &r.Process, nsysProcess(global))
 			r.set(HasStream, &r.Stream, stream)
 			r.set(HasDevice, &r.Device, device)
+			r.set(HasThread, &r.Thread, launchOf(&n.launches, correlation, nsysProcess(global)).thread)
+			r.setCorrelation(correlation)
 			r.set(HasBytes, &r.Bytes, size)
 			return n.emit(&r)
 		})

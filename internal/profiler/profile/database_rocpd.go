@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-var rocpdSQLite = format{name: "rocpd-sqlite", tool: "rocprofv3", holds: everything}
+var rocpdSQLite = format{name: "rocpd-sqlite", tool: "rocprofv3", holds: everything, lacks: NoDropCount}
 
 const rocpdKernels = "rocpd_kernel_dispatch"
 
@@ -29,19 +29,19 @@ type rocpdReader struct {
 	processes, threads map[int64]number
 	tracks             map[int64]rocpdPlace
 
-	// place and track are those of the row being read.
-	place rocpdPlace
-	track number
+	// These are of the row being read.
+	place              rocpdPlace
+	track, correlation number
 }
 
 func readRocpd(r *reader) error {
-	r.source.OneProcess, r.source.ZeroStream = true, true
+	r.source.fromRocprofv3()
 	return r.file.withDatabase(r.ctx, func(db *database) error {
 		suffixes := append(db.suffixes(rocpdKernels), db.suffixes("rocpd_region")...)
 		slices.Sort(suffixes)
 		for _, suffix := range slices.Compact(suffixes) {
 			session := &rocpdReader{reader: r, db: db, suffix: suffix}
-			for _, step := range []func() error{session.names, session.places, session.kernels, session.copies, session.markers} {
+			for _, step := range []func() error{session.names, session.places, session.counters, session.kernels, session.copies, session.regions} {
 				if err := step(); err != nil {
 					return err
 				}
@@ -105,6 +105,34 @@ func (p *rocpdReader) scan(table, names string, targets []any, visit func() erro
 	return p.db.scan(p.table(table), names+" "+rocpdPlaceColumns, append(targets, p.placeTargets()...), visit)
 }
 
+// scanWork is scan for kernels and copies, which also reads the correlation id from the row's event.
+func (p *rocpdReader) scanWork(table, names string, targets []any, visit func() error) error {
+	table, events := p.table(table), p.table("event")
+	if !p.db.has(table) {
+		return nil
+	}
+	correlation := "NULL"
+	if slices.Contains(p.db.columns[table], "event_id") && slices.Contains(p.db.columns[events], "stack_id") {
+		correlation = fmt.Sprintf("(SELECT stack_id FROM %s WHERE id = %s.event_id)", quoted(events), quoted(table))
+	}
+	query := fmt.Sprintf("SELECT %s, %s FROM %s", p.db.selection(table, names+" "+rocpdPlaceColumns), correlation, quoted(table))
+	return p.db.rows(table, query, append(append(targets, p.placeTargets()...), &p.correlation), visit)
+}
+
+// counters looks for a counter that was read around a kernel. The Systems
+// Profiler keeps its samples of power and load in the same table.
+func (p *rocpdReader) counters() error {
+	values, dispatches := p.table("pmc_event"), p.table("kernel_dispatch")
+	if !slices.Contains(p.db.columns[values], "event_id") || !slices.Contains(p.db.columns[dispatches], "event_id") {
+		return nil
+	}
+	query := fmt.Sprintf("SELECT 1 FROM %s WHERE event_id IN (SELECT event_id FROM %s) LIMIT 1", quoted(values), quoted(dispatches))
+	return p.db.rows(values, query, []any{new(number)}, func() error {
+		p.source.Replayed = true
+		return nil
+	})
+}
+
 func (p *rocpdReader) record(start, end number) Record {
 	var track rocpdPlace
 	if p.track.known {
@@ -118,6 +146,7 @@ func (p *rocpdReader) record(start, end number) Record {
 	}
 	var r Record
 	r.setTimes(start, end)
+	r.setCorrelation(p.correlation)
 	r.set(HasProcess, &r.Process, system(p.processes, p.place.process.or(track.process)))
 	r.setThread(system(p.threads, p.place.thread.or(track.thread)))
 	r.set(HasDevice, &r.Device, p.place.agent.or(track.agent))
@@ -131,7 +160,7 @@ func (p *rocpdReader) kernels() error {
 		grid, block                  [3]number
 		r                            Record
 	)
-	return p.scan("kernel_dispatch",
+	return p.scanWork("kernel_dispatch",
 		"start end kernel_id dispatch_id grid_size_x grid_size_y grid_size_z workgroup_size_x workgroup_size_y workgroup_size_z",
 		[]any{&start, &end, &symbol, &dispatch, &grid[0], &grid[1], &grid[2], &block[0], &block[1], &block[2]},
 		func() error {
@@ -148,7 +177,7 @@ func (p *rocpdReader) kernels() error {
 
 func (p *rocpdReader) copies() error {
 	var start, end, name, from, to, size number
-	return p.scan("memory_copy", "start end name_id src_agent_id dst_agent_id size",
+	return p.scanWork("memory_copy", "start end name_id src_agent_id dst_agent_id size",
 		[]any{&start, &end, &name, &from, &to, &size}, func() error {
 			r := p.record(start, end)
 			r.Kind, r.Name = Copy, between(p.strings[name.value], from, to)
@@ -157,8 +186,8 @@ func (p *rocpdReader) copies() error {
 		})
 }
 
-// Regions and samples hold every traced call. The row's event says which are markers.
-func (p *rocpdReader) markers() error {
+// Regions and samples hold every traced call. The row's event says which are markers, and which are HIP's.
+func (p *rocpdReader) regions() error {
 	events := p.table("event")
 	for _, source := range []struct{ table, times string }{{"region", "start end"}, {"sample", "timestamp timestamp"}} {
 		table := p.table(source.table)
@@ -172,14 +201,18 @@ func (p *rocpdReader) markers() error {
 			lastExtra, message         string
 		)
 		query := fmt.Sprintf("SELECT %s, %s FROM %s JOIN %s ON %[4]s.id = %[3]s.event_id",
-			p.db.selection(events, "category_id extdata"), p.db.selection(table, source.times+" name_id "+rocpdPlaceColumns),
+			p.db.selection(events, "category_id extdata stack_id"), p.db.selection(table, source.times+" name_id "+rocpdPlaceColumns),
 			quoted(table), quoted(events))
-		err := p.db.rows(table, query, append([]any{&category, &extra, &start, &end, &name}, p.placeTargets()...), func() error {
+		err := p.db.rows(table, query, append([]any{&category, &extra, &p.correlation, &start, &end, &name}, p.placeTargets()...), func() error {
 			function := ""
 			if name.known {
 				function = p.strings[name.value]
 			}
 			domain := p.categories[category.value]
+			if isRuntimeCall(domain) {
+				r = p.record(start, end)
+				return p.emitCall(&r, function)
+			}
 			// The Systems Profiler writes this schema too, with a domain of its own.
 			if !isMarker(domain, function) && domain != "rocm_marker_api" {
 				return nil
@@ -191,7 +224,7 @@ func (p *rocpdReader) markers() error {
 			if !isMarker("MARKER_CORE", message) {
 				return nil
 			}
-			r.Kind, r.Name = r.markerKind(), cmp.Or(message, function)
+			r.Kind, r.Name, r.Fields = r.markerKind(), cmp.Or(message, function), r.Fields&^HasCorrelation
 			return p.emit(&r)
 		})
 		if err != nil {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -42,6 +41,8 @@ type file struct {
 	format *format
 	read   func(*reader) error
 	group  int
+	// counted is true where the files beside it show that counters were collected.
+	counted bool
 }
 
 // identify tells the format from the content.
@@ -66,7 +67,7 @@ func (f *file) identify(ctx context.Context) error {
 	if text := bytes.TrimSpace(head); len(text) == 0 && len(head) < headBytes {
 		return errEmpty
 	} else if len(text) == 0 || text[0] == '{' || text[0] == '[' {
-		notJSON = f.identifyJSON(ctx)
+		notJSON = f.identifyJSON(ctx, head)
 		if notJSON == nil {
 			return nil
 		}
@@ -89,29 +90,6 @@ func (f *file) head(ctx context.Context) ([]byte, error) {
 	defer in.Close()
 	return io.ReadAll(io.LimitReader(in, headBytes))
 }
-
-// foreign refuses a binary file, with the way to get a trace from it where there is one.
-func foreign(name string, head []byte) error {
-	for _, report := range []struct{ suffix, cure string }{
-		{".nsys-rep", "an Nsight Systems report: export it with `nsys export --type sqlite`"},
-		{".qdrep", "an Nsight Systems report: export it with `nsys export --type sqlite`"},
-		{".ncu-rep", "an Nsight Compute report: export it with `ncu --csv --import`"},
-		{".pftrace", "a Perfetto trace: run rocprofv3 with --output-format rocpd, json or csv"},
-	} {
-		if strings.HasSuffix(strings.TrimSuffix(name, ".gz"), report.suffix) && bytes.ContainsFunc(head, isBinary) {
-			return &unknownError{reason: report.cure, companion: true, exportable: true}
-		}
-	}
-	switch at := bytes.IndexByte(head, 0); {
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
-		return unknown("a zip archive or a workbook: unpack it, or save the sheet as CSV")
-	case at >= 0:
-		return unknown("byte %d is NUL, so this is binary, or UTF-16 without a byte order mark", at)
-	}
-	return nil
-}
-
-func isBinary(r rune) bool { return r < '\t' }
 
 // content is a file's bytes, unpacked if they are gzipped.
 type content struct {

@@ -102,7 +102,7 @@ func describe(r *Record) string {
 	if r.Unclosed {
 		text += " unclosed"
 	}
-	return text
+	return text + map[Role]string{Launch: " launch", GraphLaunch: " graph launch", CopyCall: " copy", Sync: " sync"}[r.Role]
 }
 
 func readAll(t testing.TB, paths ...string) ([]string, Listing, error) {
@@ -140,12 +140,12 @@ func TestFormats(t *testing.T) {
 }
 
 func TestRealTraces(t *testing.T) {
-	type counts struct{ kernels, markers, copies uint64 }
+	type counts struct{ kernels, markers, copies, launches uint64 }
 	want := map[traces.Run]counts{
-		"kineto-stream": {2000, 0, 0}, "nsys-copy": {0, 0, 528}, "nsys-graphs": {20500, 203, 0},
-		"nsys-stream": {2000, 2002, 0}, "nsys-window": {1437, 1436, 0},
-		"rocprofv3-api": {220, 224, 0}, "rocprofv3-copy": {0, 0, 288}, "rocprofv3-counters": {40, 0, 0},
-		"rocprofv3-window": {686, 688, 0}, "rocprofv3-wrong-thread": {4000, 4002, 0},
+		"kineto-stream": {2000, 0, 0, 2000}, "nsys-copy": {0, 0, 528, 0}, "nsys-graphs": {20500, 203, 0, 605},
+		"nsys-stream": {2000, 2002, 0, 2000}, "nsys-window": {1437, 1436, 0, 1437},
+		"rocprofv3-api": {220, 224, 0, 220}, "rocprofv3-copy": {0, 0, 288, 0}, "rocprofv3-counters": {40, 0, 0, 0},
+		"rocprofv3-window": {686, 688, 0, 0}, "rocprofv3-wrong-thread": {4000, 4002, 0, 0},
 	}
 	for _, run := range traces.All(t) {
 		for format, files := range run.Formats(t) {
@@ -154,10 +154,48 @@ func TestRealTraces(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if got := (counts{s.Kernels, s.Markers, s.Copies}); got != want[run] {
+				if got := (counts{s.Kernels, s.Markers, s.Copies, s.LaunchCalls}); got != want[run] {
 					t.Errorf("got %+v, want %+v", got, want[run])
 				}
+				if counters := s.Files[0].Replayed; counters != (run == "rocprofv3-counters") {
+					t.Errorf("counter collection recognised: %t", counters)
+				}
 			})
+		}
+	}
+}
+
+func TestSamples(t *testing.T) {
+	for _, sample := range traces.Samples(t) {
+		t.Run(sample.Name, func(t *testing.T) {
+			s, err := Summarize(t.Context(), []string{sample.Path})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if s.Format != sample.Format || s.Kernels != sample.Kernels || s.Markers != sample.Markers {
+				t.Errorf("%s with %d kernels and %d markers, want %+v", s.Format, s.Kernels, s.Markers, sample)
+			}
+			if strings.Contains(sample.Name, "graph_level") && !strings.Contains(fmt.Sprint(s.Notes), "--cuda-graph-trace=node") {
+				t.Errorf("the notes do not say why there is no kernel: %q", s.Notes)
+			}
+		})
+	}
+}
+
+func TestAxes(t *testing.T) {
+	for name, want := range map[string][2]Axes{
+		"plain-calls.csv": {{4, 2, 1}, {1, 1, 32}}, "rocprofv3-6.2.csv": {{256, 3, 1}, {4, 4, 1}}, "nsys.csv": {{2, 2, 2}, {8, 8, 1}},
+		"ncu-long.csv": {{128, 2, 1}, {32, 1, 1}}, "kineto.json": {{4, 2, 1}, {32, 1, 1}}, "nsys.sql": {{4, 2, 1}, {32, 1, 1}}, "rocprof-v1.csv": {},
+	} {
+		var got [][2]Axes
+		_, err := Read(t.Context(), []string{save(t, t.TempDir(), name, sampleNamed(t, name).data)}, func(r *Record) error {
+			if r.Kind == Kernel && r.Fields.Has(HasAxes) == (want != [2]Axes{}) {
+				got = append(got, [2]Axes{r.GridAxes, r.BlockAxes})
+			}
+			return nil
+		})
+		if err != nil || len(got) == 0 || got[0] != want {
+			t.Errorf("%s: %v, %v, want %v first", name, err, got, want)
 		}
 	}
 }

@@ -61,7 +61,8 @@ func (x *index[V]) all(id int64) iter.Seq[V] {
 
 // A launch is the host call that a kernel's correlation id leads to.
 type launch struct {
-	process, thread, grid, block number
+	process, thread number
+	grid, block     [3]number
 }
 
 // launchOf finds a kernel's call, within its process if that is known. Calls
@@ -102,4 +103,43 @@ func (s dispatchSet) add(process, id int64) (bool, error) {
 
 func (s dispatchSet) has(process, id int64) bool {
 	return s[[2]int64{process, id >> 6}]&(1<<(id&63)) != 0
+}
+
+// A repeatCounter is for formats with a row for each counter of a dispatch. It
+// tells a dispatch's further rows from those of a second record of it.
+type repeatCounter struct {
+	// seen has a set for each counter and each time that it has repeated.
+	seen map[repeat]dispatchSet
+}
+
+type repeat struct {
+	counter string
+	// record is true for the sets of dispatches that have been given a record.
+	record bool
+	times  int
+}
+
+// add takes a row, and reports whether it begins a record.
+func (c *repeatCounter) add(process, dispatch int64, counter string) (bool, error) {
+	const mostRepeats, mostSets = 8, 1 << 16
+	if c.seen == nil {
+		c.seen = map[repeat]dispatchSet{}
+	}
+	if len(c.seen) > mostSets {
+		return false, pastLimit(mostSets, "counters")
+	}
+	add := func(key repeat) (bool, error) {
+		if c.seen[key] == nil {
+			c.seen[key] = dispatchSet{}
+		}
+		return c.seen[key].add(process, dispatch)
+	}
+	for times := range mostRepeats {
+		if fresh, err := add(repeat{counter: counter, times: times}); err != nil {
+			return false, err
+		} else if fresh {
+			return add(repeat{record: true, times: times})
+		}
+	}
+	return true, nil
 }

@@ -1,14 +1,18 @@
 package profile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gpuspin/gpuspin/internal/cli/plain"
 )
 
 // A document is a JSON file that is read one record at a time.
@@ -58,9 +62,34 @@ func (f *file) walkJSON(ctx context.Context, walk func(*document) error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		return fmt.Errorf("the JSON is cut off at byte %d", d.read)
 	case syntax != nil:
-		return fmt.Errorf("invalid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+		line, near := f.textAt(ctx, syntax.ByteOffset)
+		return fmt.Errorf("invalid JSON at byte %d, in line %d: %w, near `%s`", syntax.ByteOffset, line, syntax.Err, near)
 	}
 	return fmt.Errorf("byte %d: %w", d.InputOffset(), err)
+}
+
+// textAt gives the number of the line that holds an offset, and that line's text around it.
+func (f *file) textAt(ctx context.Context, offset int64) (line int, near string) {
+	const reach = 48
+	in, err := f.openText(ctx)
+	if err != nil {
+		return 0, ""
+	}
+	defer in.Close()
+	var before lineCounter
+	skipped, _ := io.CopyN(&before, in, max(offset-reach, 0)) // A short read only shortens the text.
+	text, _ := io.ReadAll(io.LimitReader(in, 2*reach))
+	at := min(int(offset-skipped), len(text))
+	after, _, _ := bytes.Cut(text[at:], []byte("\n"))
+	from := bytes.LastIndexByte(text[:at], '\n') + 1
+	return 1 + int(before) + bytes.Count(text[:at], []byte("\n")), plain.Line(strings.TrimSpace(string(text[from:at]) + string(after)))
+}
+
+type lineCounter int
+
+func (c *lineCounter) Write(p []byte) (int, error) {
+	*c += lineCounter(bytes.Count(p, []byte("\n")))
+	return len(p), nil
 }
 
 // members calls visit, which must consume the value, for each member of an
@@ -127,12 +156,17 @@ func each[T any](d *document, visit func(*T) error) error {
 
 var errIdentified = &unknownError{reason: "the format is known, and the walk can stop"}
 
-func (f *file) identifyJSON(ctx context.Context) error {
+func (f *file) identifyJSON(ctx context.Context, head []byte) error {
 	reason := unknown("JSON without traceEvents, rocprofiler-sdk-tool or rocprofiler-sdk-json-tool")
 	member := func(d *document, name string) error {
 		switch name {
 		case "traceEvents", "ph":
 			f.format, f.read = &chromeJSON, readChrome
+			if rpdRows.Match(head) {
+				f.format, f.read = &rpdJSON, readRPDJSON
+			}
+		case "frame":
+			return errProton
 		case rocprofv3Root:
 			f.format, f.read = &rocprofv3JSON, readSDK
 		case testToolRoot:
@@ -158,7 +192,7 @@ func (f *file) identifyJSON(ctx context.Context) error {
 		return nil
 	case err == nil:
 		return reason
-	case f.named || ctx.Err() != nil:
+	case f.named || ctx.Err() != nil || errors.Is(err, errProton):
 		return err
 	}
 	// In a folder, this may as well be a log that starts with a bracket.

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -8,7 +9,7 @@ import (
 )
 
 // chromeJSON is the trace event format, as Kineto and rocprof v1 write it.
-var chromeJSON = format{name: "chrome-json", tool: "rocprof", holds: everything}
+var chromeJSON = format{name: "chrome-json", tool: "rocprof", holds: everything, lacks: NoMarks | NoRanges | NoSyncCalls | NoDropCount}
 
 type chromeEvent struct {
 	Phase    word           `json:"ph"`
@@ -18,6 +19,7 @@ type chromeEvent struct {
 	Thread   number         `json:"tid"`
 	Start    microseconds   `json:"ts"`
 	Duration microseconds   `json:"dur"`
+	ID       number         `json:"id"`
 	Args     jsontext.Value `json:"args"`
 }
 
@@ -27,8 +29,12 @@ type chromeArgs struct {
 	Device      number `json:"device"`
 	Stream      number `json:"stream"`
 	Bytes       number `json:"bytes"`
+	Node        number `json:"graph node id"`
 	Grid        extent `json:"grid"`
 	Block       extent `json:"block"`
+
+	// Description is rocmProfileData's.
+	Description word `json:"desc"`
 
 	// The rest are rocprof v1's.
 	KernelName word   `json:"KernelName"`
@@ -83,6 +89,12 @@ type chromeReader struct {
 	profiled  bool
 	fractions bool
 	kernels   bool
+	// epoch is what Kineto took from each time. Added again, it gives the system's clock.
+	epoch number
+	// spans counts the events with a time, and familiar is true once the file is
+	// seen to be Kineto's or rocprof's.
+	spans    int
+	familiar bool
 }
 
 func readChrome(r *reader) error {
@@ -100,6 +112,9 @@ func readChrome(r *reader) error {
 	if !c.fractions {
 		r.source.ResolutionNs = 1000
 	}
+	if !c.kernels && !c.familiar && c.spans > 0 {
+		return unknown(`a Chrome trace from neither Kineto, rocprof nor rocmProfileData: none of its events has "cat": "kernel"`)
+	}
 	if !c.kernels {
 		r.note(`no event has "cat": "kernel"`)
 	}
@@ -114,7 +129,6 @@ func (c *chromeReader) events(visit func(*chromeEvent) error) error {
 		row := [2]number{e.Process, e.Thread}
 		switch stack := open[row]; {
 		case e.Phase == "B":
-
 			held += overhead + len(e.Name) + len(e.Args)
 			if held > maxNameBytes {
 				return pastLimit(maxNameBytes>>20, "MiB of events that have begun and not ended")
@@ -138,8 +152,18 @@ func (c *chromeReader) events(visit func(*chromeEvent) error) error {
 			err = each(d, join)
 		} else {
 			err = d.members(func(name string) error {
-				if name == "traceEvents" {
+				switch name {
+				case "traceEvents":
 					return each(d, join)
+				case "baseTimeNanoseconds":
+					return decode(d, &c.epoch)
+				case "schemaVersion", "deviceProperties":
+					c.familiar = true
+				case "WARNING", "ERROR":
+					return each(d, func(text *word) error {
+						c.note(fmt.Sprintf("Kineto says: %.300s", strings.TrimSpace(string(*text))))
+						return nil
+					})
 				}
 				return d.SkipValue()
 			})
@@ -151,14 +175,30 @@ func (c *chromeReader) events(visit func(*chromeEvent) error) error {
 	})
 }
 
+func isCallCategory(category string) bool {
+	return strings.HasSuffix(category, "runtime") || strings.HasSuffix(category, "driver")
+}
+
+// record gives an event's name and times. A zero is left alone, so that a missing timestamp still looks like one.
+func (c *chromeReader) record(e *chromeEvent) Record {
+	r, start := Record{Name: string(e.Name)}, e.Start.ns
+	if start.value != 0 || e.Duration.ns.value != 0 {
+		start.value += c.epoch.value
+	}
+	r.setTimes(start, start.plus(e.Duration.ns))
+	return r
+}
+
 func (c *chromeReader) survey(e *chromeEvent) error {
 	category := strings.ToLower(string(e.Category))
-	isCall := strings.HasSuffix(category, "runtime") || strings.HasSuffix(category, "driver")
+	isCall := isCallCategory(category)
 	if !isCall && category != "" {
 		return nil
 	}
 	args, err := e.args()
 	switch {
+	case e.Phase == "M" && e.Name == "process_name" && xlaPlane.MatchString(string(args.Label)):
+		return errXLA
 	case e.Phase == "M" && e.Name == "process_name" && (args.Label == markerSection || args.Label == copySection):
 		if len(c.sections) < maxNames {
 			c.sections[e.Process.value] = string(args.Label)
@@ -169,12 +209,10 @@ func (c *chromeReader) survey(e *chromeEvent) error {
 		c.several = c.several || c.process.known && c.process != e.Process
 		c.process = e.Process
 		// On ROCm the geometry is on the call, in threads for the calls named Ext or Hcc.
-		var shape Record
 		if name := string(e.Name); strings.HasPrefix(name, "hipExtModule") || strings.HasPrefix(name, "hipHccModule") {
-			shape.setWorkItems(args.Grid.axes, args.Block.axes)
-			args.Grid.axes = [3]number{{shape.Grid, shape.Fields.Has(HasGrid)}}
+			args.Grid.axes = inBlocks(args.Grid.axes, args.Block.axes)
 		}
-		return c.launches.add(args.Correlation.value, launch{e.Process, e.Thread, product(args.Grid.axes[:]), product(args.Block.axes[:])})
+		return c.launches.add(args.Correlation.value, launch{e.Process, e.Thread, args.Grid.axes, args.Block.axes})
 	}
 	return err
 }
@@ -183,13 +221,19 @@ func (c *chromeReader) read(e *chromeEvent) error {
 	if !e.isSpan() {
 		return nil
 	}
-	r := Record{Name: string(e.Name)}
-	r.setTimes(e.Start.ns, e.Start.ns.plus(e.Duration.ns))
-	switch strings.ToLower(string(e.Category)) {
+	c.spans++
+	r, category := c.record(e), strings.ToLower(string(e.Category))
+	if isCallCategory(category) {
+		return c.readCall(e, &r)
+	}
+	switch category {
 	case "":
 		return c.readRocprof(e)
+	case "cpu_op", "operator", "python_function":
+		c.familiar = true
+		return nil
 	case "user_annotation":
-		r.Kind = Mark
+		r.Kind, c.familiar = Mark, true
 		if e.Duration.ns.value != 0 {
 			r.Kind = Range
 		}
@@ -197,7 +241,7 @@ func (c *chromeReader) read(e *chromeEvent) error {
 		r.set(HasThread, &r.Thread, e.Thread)
 		return c.emit(&r)
 	case "gpu_memcpy", "memcpy":
-		r.Kind, r.Name = Copy, direction(r.Name)
+		r.Kind, r.Name, c.familiar = Copy, direction(r.Name), true
 	case "kernel":
 		c.kernels = true
 		c.fractions = c.fractions || r.StartNs%1000 != 0 || r.EndNs%1000 != 0
@@ -213,13 +257,33 @@ func (c *chromeReader) read(e *chromeEvent) error {
 	r.set(HasThread, &r.Thread, call.thread)
 	r.set(HasStream, &r.Stream, args.Stream.or(e.Thread))
 	r.set(HasDevice, &r.Device, args.Device.or(e.Process))
-	r.set(HasGrid, &r.Grid, product(args.Grid.axes[:]).or(call.grid))
-	r.set(HasBlock, &r.Block, product(args.Block.axes[:]).or(call.block))
+	if args.Grid.axes[0].known || args.Block.axes[0].known {
+		r.setGeometry(args.Grid.axes, args.Block.axes)
+	} else if r.Kind == Kernel {
+		r.setGeometry(call.grid, call.block)
+	}
+	if args.Node.value != 0 {
+		r.set(HasNode, &r.Node, args.Node)
+	}
 	r.set(HasBytes, &r.Bytes, args.Bytes)
 	if !c.several {
 		r.set(HasCorrelation, &r.Correlation, args.Correlation)
 	}
 	return c.emit(&r)
+}
+
+func (c *chromeReader) readCall(e *chromeEvent, r *Record) error {
+	args, err := e.args()
+	if err != nil {
+		return err
+	}
+	c.familiar = true
+	r.set(HasProcess, &r.Process, e.Process)
+	r.set(HasThread, &r.Thread, e.Thread)
+	if !c.several {
+		r.set(HasCorrelation, &r.Correlation, args.Correlation)
+	}
+	return c.emitCall(r, r.Name)
 }
 
 const (
@@ -235,7 +299,7 @@ func (c *chromeReader) readRocprof(e *chromeEvent) error {
 	r := Record{Name: string(e.Name)}
 	if args.BeginNs.known {
 		r.setTimes(args.BeginNs, args.EndNs)
-		c.fractions = true
+		c.fractions, c.familiar = true, true
 	} else {
 		r.setTimes(e.Start.ns, e.Start.ns.plus(e.Duration.ns))
 	}
@@ -254,12 +318,14 @@ func (c *chromeReader) readRocprof(e *chromeEvent) error {
 		}
 		r.Kind, r.Name = Copy, direction(r.Name)
 	case args.KernelName != "":
+		c.source.Lacks |= rocprofLacks
 		r.set(HasDevice, &r.Device, args.GPU)
 		r.setWorkItems([3]number{args.WorkItems}, [3]number{args.Workgroup})
 	case args.DeviceID.known && !c.profiled && r.Name != "<barrier packet>" && r.Name != "Marker" && r.Name != "FillBuffer":
 		r.set(HasDevice, &r.Device, args.DeviceID)
 		r.set(HasStream, &r.Stream, args.StreamID)
 		c.source.ZeroStream = true
+		c.source.Lacks |= NoGeometry | NoCorrelation | NoLaunchCalls | NoCopySizes
 	default:
 		return nil
 	}

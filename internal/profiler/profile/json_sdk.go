@@ -17,8 +17,8 @@ const (
 )
 
 var (
-	rocprofv3JSON = format{name: "rocprofv3-json", tool: "rocprofv3", rank: 1, holds: everything}
-	testToolJSON  = format{name: "rocprofiler-sdk-json", holds: everything}
+	rocprofv3JSON = format{name: "rocprofv3-json", tool: "rocprofv3", rank: 1, holds: everything, lacks: NoDropCount}
+	testToolJSON  = format{name: "rocprofiler-sdk-json", holds: everything, lacks: NoDropCount}
 )
 
 // A handle is an id that is written bare, or as the one member of an object.
@@ -104,7 +104,7 @@ type heldRecord struct {
 }
 
 func readSDK(r *reader) error {
-	r.source.OneProcess, r.source.ZeroStream = true, true
+	r.source.fromRocprofv3()
 	return r.file.walkJSON(r.ctx, func(d *document) error {
 		process := func() error {
 			p := &sdkProcess{reader: r, document: d, agents: map[int64]number{}, symbols: map[int64]string{}}
@@ -137,8 +137,8 @@ func (p *sdkProcess) read() error {
 	for i := 0; i < len(p.held) && err == nil; i++ {
 		err = p.held[i].put(&p.held[i].sdkRecord)
 	}
+	p.source.Replayed = p.source.Replayed || len(p.counted) > 0
 	for i := 0; i < len(p.counted) && err == nil && p.dispatches == 0; i++ {
-		p.source.Replayed = true
 		err = p.putKernel(&p.counted[i])
 	}
 	return err
@@ -168,6 +168,8 @@ func (p *sdkProcess) member(path string) error {
 		})
 	case "buffer_records.marker_api", "buffer_records.marker_api_traces":
 		return p.records(p.domains != nil && len(p.texts.values) > 0, p.putMarker)
+	case "buffer_records.hip_api", "buffer_records.hip_api_traces":
+		return p.records(p.domains != nil, p.putCall)
 	case "buffer_records.memory_copy", "buffer_records.memory_copies":
 		return p.records(p.domains != nil, p.putCopy)
 	}
@@ -262,6 +264,7 @@ func (p *sdkProcess) record(s *sdkRecord) Record {
 	r.set(HasProcess, &r.Process, p.pid)
 	r.setThread(s.Thread)
 	r.set(HasStream, &r.Stream, s.Stream.id)
+	r.setCorrelation(s.Correlation.id)
 	return r
 }
 
@@ -292,7 +295,7 @@ func (p *sdkProcess) putMarker(s *sdkRecord) error {
 	domain, operation := p.call(s, sdkDomain{"MARKER_CORE_API",
 		[]word{"roctxMarkA", "roctxRangePushA", "roctxRangePop", "roctxRangeStartA", "roctxRangeStop", "roctxGetThreadId"}})
 	r := p.record(s)
-	r.Kind = r.markerKind()
+	r.Kind, r.Fields = r.markerKind(), r.Fields&^HasCorrelation
 	for r.Name = range p.texts.all(s.Correlation.id.value) {
 		break
 	}
@@ -310,6 +313,15 @@ func (p *sdkProcess) putMarker(s *sdkRecord) error {
 		}
 	}
 	return p.emit(&r)
+}
+
+func (p *sdkProcess) putCall(s *sdkRecord) error {
+	domain, function := p.call(s, sdkDomain{})
+	if !isRuntimeCall(domain) {
+		return nil
+	}
+	r := p.record(s)
+	return p.emitCall(&r, function)
 }
 
 func (p *sdkProcess) putCopy(s *sdkRecord) error {

@@ -79,6 +79,12 @@ func isMarker(domain, function string) bool {
 	return strings.HasPrefix(strings.ToUpper(domain), "MARKER_CORE") || strings.EqualFold(domain, "MARKER_API")
 }
 
+// isRuntimeCall is true for rocprofv3's domains of HIP's runtime API.
+func isRuntimeCall(domain string) bool {
+	const prefix = "HIP_RUNTIME_API"
+	return len(domain) >= len(prefix) && strings.EqualFold(domain[:len(prefix)], prefix)
+}
+
 // An interner gives equal text the same string, so that rows do not allocate.
 type interner struct {
 	last    string

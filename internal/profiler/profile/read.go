@@ -1,16 +1,13 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 )
@@ -37,6 +34,7 @@ func Read(ctx context.Context, paths []string, visit func(*Record) error) (Listi
 			return Listing{}, err
 		}
 	}
+	found.dropCounterPasses()
 	files := found.richest()
 	if len(files) == 0 && found.companion != nil {
 		return Listing{}, found.companion
@@ -44,9 +42,9 @@ func Read(ctx context.Context, paths []string, visit func(*Record) error) (Listi
 	found.Sources = make([]Source, len(files))
 	for i, f := range files {
 		source := &found.Sources[i]
-		*source = Source{Path: f.name, Format: f.format.name, Group: f.group}
+		*source = Source{Path: f.name, Format: f.format.name, Group: f.group, Lacks: f.format.lacks, Replayed: f.counted}
 		// A file for one kind of record shows that the profiler was asked for that kind.
-		source.Markers, source.Copies = f.format.holds == markers, f.format.holds == copies
+		source.Markers, source.Copies, source.Calls = f.format.holds == markers, f.format.holds == copies, f.format.holds == calls
 		if err := f.read(&reader{ctx: ctx, file: f, source: source, visit: visit}); err != nil {
 			return Listing{}, inputError(ctx, f.name, err)
 		}
@@ -75,6 +73,7 @@ type format struct {
 	// rank orders a tool's formats, richest first.
 	rank  int
 	holds kinds
+	lacks Lacks
 }
 
 type kinds uint8
@@ -83,7 +82,8 @@ const (
 	kernels kinds = 1 << iota
 	markers
 	copies
-	everything = kernels | markers | copies
+	calls
+	everything = kernels | markers | copies | calls
 )
 
 // A reader is the state that every format needs while it reads one file.
@@ -106,6 +106,12 @@ func (r *reader) emit(record *Record) error {
 		r.source.Calls = true
 	}
 	return r.visit(record)
+}
+
+// emitCall fills in what follows from the function's name.
+func (r *reader) emitCall(record *Record, function string) error {
+	record.Kind, record.Name, record.Role = Call, function, r.roles.of(function)
+	return r.emit(record)
 }
 
 func (r *reader) note(text string) {
@@ -175,6 +181,7 @@ func (s *finder) addFolder(root string) error {
 			traces++
 		case unknown != nil && unknown.exportable:
 			hint = fmt.Sprintf(" (%s: %v)", filepath.Base(path), err)
+			s.Notes = append(s.Notes, fmt.Sprintf("%s was not read: %v", path, err))
 		case unknown == nil && !errors.Is(err, errEmpty):
 			return inputError(s.ctx, path, err)
 		}
@@ -202,40 +209,4 @@ func (s *finder) addFile(path string, named bool) error {
 	s.seen[identity] = true
 	s.files = append(s.files, f)
 	return nil
-}
-
-// sessionSuffix is what a profiler adds to a session's name for each of its files.
-var sessionSuffix = regexp.MustCompile(`_?(kernel_trace|counter_collection(_trace)?|marker_api_trace|regions_trace|` +
-	`memory_copy_trace|results|(cuda_gpu_|gpu)trace\w*)?(\.\w+)?$`)
-
-// richest leaves out each file whose records a richer one of its session holds too.
-func (s *finder) richest() []*file {
-	type session struct {
-		group int
-		holds kinds
-		first *file
-	}
-	sessions := map[[3]string]*session{}
-	files := slices.Clone(s.files)
-	slices.SortStableFunc(files, func(a, b *file) int { return cmp.Compare(a.format.rank, b.format.rank) })
-	return slices.DeleteFunc(files, func(f *file) bool {
-		dir, name := filepath.Split(strings.TrimSuffix(filepath.Clean(f.name), ".gz"))
-		if f.format.tool != "" {
-			name = sessionSuffix.ReplaceAllString(name, "")
-		}
-		key := [3]string{f.format.tool, dir, name}
-		known := sessions[key]
-		if known == nil {
-			known = &session{group: len(sessions), first: f}
-			sessions[key] = known
-		}
-		namedTwin := f.named && f.format == known.first.format
-		if f.format.holds&^known.holds == 0 && !namedTwin {
-			s.Notes = append(s.Notes, fmt.Sprintf("%s was not read, since it repeats %s", f.name, known.first.name))
-			return true
-		}
-		f.group = known.group
-		known.holds |= f.format.holds
-		return false
-	})
 }

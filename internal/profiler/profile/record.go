@@ -38,6 +38,7 @@ const (
 	HasBytes
 	// HasAxes means that GridAxes and BlockAxes are known too.
 	HasAxes
+	HasNode
 
 	HasTimes = HasStart | HasDuration
 )
@@ -68,8 +69,10 @@ type Record struct {
 	// Dispatch is a number that the profiler gives to one kernel of a process.
 	Dispatch int64
 	// Correlation links a kernel or a copy to the call that made it. A graph's
-	// kernels share one.
+	// kernels share one. See [Source.LooseCorrelation].
 	Correlation int64
+	// Node is the id of the graph node that a kernel ran as.
+	Node int64
 	// BytesError is how far rounding in the trace may have moved Bytes.
 	Bytes, BytesError int64
 }
@@ -98,16 +101,27 @@ func (r *Record) setThread(thread number) {
 	}
 }
 
+// setCorrelation takes 0 for unknown.
+func (r *Record) setCorrelation(id number) {
+	if id.value != 0 {
+		r.set(HasCorrelation, &r.Correlation, id)
+	}
+}
+
 // setWorkItems takes a geometry whose grid counts threads, as AMD's does.
 func (r *Record) setWorkItems(grid, block [3]number) {
-	for axis := range grid {
+	if block[0].known {
+		r.setGeometry(inBlocks(grid, block), block)
+	}
+}
+
+func inBlocks(threads, block [3]number) [3]number {
+	for axis := range threads {
 		if size := block[axis].value; size > 0 {
-			grid[axis].value = (grid[axis].value + size - 1) / size
+			threads[axis].value = (threads[axis].value + size - 1) / size
 		}
 	}
-	if block[0].known {
-		r.setGeometry(grid, block)
-	}
+	return threads
 }
 
 // setGeometry takes a grid in blocks. Where only x is known, it is the product of all three.
@@ -149,9 +163,42 @@ type Source struct {
 	Markers bool `json:"-"`
 	Copies  bool `json:"-"`
 	Calls   bool `json:"-"`
+	// AllCalls is true where a profiler that traces calls leaves out no launch,
+	// sync or copy call.
+	AllCalls bool `json:"-"`
+	// LooseCorrelation is true where a kernel has the id of the innermost thing
+	// that was traced on its thread. That is its launch call only if calls were
+	// traced and the HSA calls inside them were not. Otherwise ids may repeat.
+	LooseCorrelation bool `json:"-"`
+	// Lacks is what the format cannot hold, however the profiler is run.
+	Lacks Lacks `json:"-"`
 	// Replayed is true where the profiler runs each kernel alone, and maybe many
 	// times, so that its durations are not those of the run.
 	Replayed bool `json:"-"`
 	// ResolutionNs is the step to which times were rounded, or 0.
 	ResolutionNs int64 `json:"-"`
 }
+
+// Lacks is a set of things that a format has no place for.
+type Lacks uint16
+
+// What a format may lack.
+const (
+	NoProcess Lacks = 1 << iota
+	NoThread
+	NoStream
+	NoTimes
+	NoCorrelation
+	NoGeometry
+	// NoMarks and NoRanges are about NVTX and roctx marks and start/stop ranges.
+	NoMarks
+	NoRanges
+	NoLaunchCalls
+	NoSyncCalls
+	NoCopies
+	NoCopySizes
+	NoDropCount
+
+	// noHost is for a format that lists only the device's work.
+	noHost = NoMarks | NoRanges | NoLaunchCalls | NoSyncCalls | NoDropCount
+)

@@ -20,6 +20,9 @@ type Summary struct {
 	Marks   uint64 `json:"marks"`
 	Ranges  uint64 `json:"ranges"`
 	Copies  uint64 `json:"copies"`
+	// Calls counts the calls to the runtime or driver, of which LaunchCalls launch a kernel or a graph.
+	Calls       uint64 `json:"calls"`
+	LaunchCalls uint64 `json:"launch_calls"`
 	// SpanNs runs from the first kernel's start to the last one's end.
 	SpanNs *int64 `json:"span_ns"`
 	// The lists by name come longest first, and those by id in the order of their
@@ -168,6 +171,10 @@ func (s *summariser) add(r *Record) error {
 	case Kernel:
 		return s.addKernel(r)
 	case Call:
+		s.Calls++
+		if r.Role == Launch || r.Role == GraphLaunch {
+			s.LaunchCalls++
+		}
 		return nil
 	case Mark:
 		s.Marks++

@@ -185,6 +185,9 @@ func (o *observation) addKernel(r *profile.Record) error {
 		return fmt.Errorf("past the limit of %s records of a kernel that ran %s times: is this the trace of another run?",
 			count(o.found-1), count(o.expected.kernels.most))
 	}
+	if r.Source.LooseCorrelation {
+		r.Fields &^= profile.HasCorrelation
+	}
 	key := setKey{origin{r.Source, r.Process, r.Thread, r.Fields}, r.Stream, r.Device, r.Block}
 	slot := &o.recent[uint64(r.Thread+3*r.Stream+5*r.Block)%uint64(len(o.recent))]
 	if *slot == nil || (*slot).setKey != key {
