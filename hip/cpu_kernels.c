@@ -33,15 +33,27 @@ static int submit_copy(void *to, const void *from, size_t bytes, void *stream) {
   return gs_cpu_submit(stream, &(gs_cpu_work){.run = run_copy, .copy = {.to = to, .from = from, .bytes = bytes}});
 }
 
-#define ADD(T) \
-  for (gs_u64 i = 0; i < args.count; i++) ((T *)args.sum)[i] = ((const T *)args.a)[i] + ((const T *)args.b)[i]
+#define EACH(T, value)                                           \
+  for (gs_u64 i = 0; i < args.count; i++) {                      \
+    T x = ((const T *)args.a)[i], y = ((const T *)args.b)[i];    \
+    ((T *)args.sum)[i] = value;                                  \
+  }
+
+// Integers are added and multiplied unsigned, so that they wrap around.
+#define REDUCE(T, Wrapping)                                      \
+  switch (args.reduction) {                                      \
+    case GS_SUM: EACH(Wrapping, x + y) break;                    \
+    case GS_PROD: EACH(Wrapping, x * y) break;                   \
+    case GS_MAX: EACH(T, x < y ? y : x) break;                   \
+    case GS_MIN: EACH(T, y < x ? y : x) break;                   \
+  }
 
 static void run_add(const gs_cpu_work *work) {
   gs_add_args args = work->add;
-  if (args.type == GS_INT32) ADD(gs_u32);
-  if (args.type == GS_INT64) ADD(gs_u64);
-  if (args.type == GS_FLOAT32) ADD(float);
-  if (args.type == GS_FLOAT64) ADD(double);
+  if (args.type == GS_INT32) REDUCE(int, gs_u32)
+  if (args.type == GS_INT64) REDUCE(long long, gs_u64)
+  if (args.type == GS_FLOAT32) REDUCE(float, float)
+  if (args.type == GS_FLOAT64) REDUCE(double, double)
 }
 
 // Each read_<name> copies a launch's arguments, which the caller may then reuse.
@@ -90,7 +102,7 @@ int gs_cpu_launch(void *function, unsigned grid_x, unsigned grid_y, unsigned gri
   gs_cpu_work work = {.run = kernel->run};
   kernel->read(&work, params);
   // Not every C compiler has a 16-bit float.
-  if (work.run == run_add && work.add.type == GS_FLOAT16) return GS_NOT_SUPPORTED;
+  if (work.run == run_add && (work.add.type == GS_FLOAT16 || work.add.type == GS_BFLOAT16)) return GS_NOT_SUPPORTED;
   return gs_cpu_submit(stream, &work);
 }
 

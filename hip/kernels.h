@@ -17,7 +17,7 @@ typedef struct {
   X(spin, GS_SPIN_SYMBOL, P(ring) P(spin) P(counter) P(id) P(ring_shift) P(flags)) \
   X(bare, GS_BARE_SYMBOL, P(cycles))                                               \
   X(copy, GS_COPY_SYMBOL, P(to) P(from) P(bytes) P(block) P(threads))              \
-  X(add, GS_ADD_SYMBOL, P(sum) P(a) P(b) P(count) P(type) P(block) P(threads))
+  X(add, GS_ADD_SYMBOL, P(sum) P(a) P(b) P(count) P(type) P(block) P(threads) P(reduction))
 
 typedef enum {
 #define X(name, symbol, parameters) GS_KERNEL_##name,

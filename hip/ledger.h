@@ -50,16 +50,18 @@ typedef struct {
   gs_u32 threads;  // in the grid: header-free code cannot ask for them
 } gs_copy_args;
 
-// The parameters of gpuspin_add. Integers wrap around.
+// The parameters of gpuspin_add, which makes every reduction. Integers wrap around.
 typedef struct {
   void *sum;
   const void *a, *b;
   gs_u64 count;
   gs_u32 type;
   gs_u32 block, threads;
+  gs_u32 reduction;
 } gs_add_args;
 
-enum { GS_INT32, GS_INT64, GS_FLOAT16, GS_FLOAT32, GS_FLOAT64 };
+enum { GS_INT32, GS_INT64, GS_FLOAT16, GS_FLOAT32, GS_FLOAT64, GS_BFLOAT16 };
+enum { GS_SUM, GS_PROD, GS_MAX, GS_MIN };
 
 #define GS_ADD_SYMBOL "gpuspin_add"
 #define GS_SPIN_SYMBOL "gpuspin_spin"

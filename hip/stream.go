@@ -92,34 +92,6 @@ func (s *Stream) CopyByKernel(to, from Buffer) error {
 	return s.device.check(C.gs_launch_copy(s.device.c, s.handle, C.uint(grid), block, args))
 }
 
-// Element is a type of number that [Stream.Add] knows.
-type Element int
-
-// The elements. The CPU device has no Float16.
-const (
-	Int32   Element = C.GS_INT32
-	Int64   Element = C.GS_INT64
-	Float16 Element = C.GS_FLOAT16
-	Float32 Element = C.GS_FLOAT32
-	Float64 Element = C.GS_FLOAT64
-)
-
-// Add stores a+b in sum, element by element, with one launch of AddKernel. The
-// three are device memory of one size, and sum may be one of the others.
-func (s *Stream) Add(sum, a, b Buffer, element Element) error {
-	const block, blocksPerMultiprocessor = 256, 8
-	switch {
-	case a.size != sum.size || b.size != sum.size:
-		return errors.New("the buffers of a sum differ in size")
-	case element < Int32 || element > Float64:
-		return fmt.Errorf("unknown element type %d", element)
-	}
-	count := sum.size / [...]uint64{Int32: 4, Int64: 8, Float16: 2, Float32: 4, Float64: 8}[element]
-	grid := min(count/block+1, uint64(s.device.info.Multiprocessors*blocksPerMultiprocessor))
-	args := C.gs_add_args{sum: sum.address, a: a.address, b: b.address, count: C.gs_u64(count), _type: C.gs_u32(element), block: block, threads: C.gs_u32(grid * block)}
-	return s.device.check(C.gs_launch_add(s.device.c, s.handle, C.uint(grid), block, args))
-}
-
 // Graph is captured work that can be launched again and again.
 type Graph struct {
 	device *Device

@@ -107,19 +107,42 @@ extern "C" GS_KERNEL void gpuspin_copy(unsigned char *to, const unsigned char *f
   for (gs_u64 i = chunks * sizeof(chunk) + first; i < bytes; i += threads) to[i] = from[i];
 }
 
-template <typename T>
-GS_DEVICE void gs_add(void *sum, const void *a, const void *b, gs_u64 first, gs_u64 count, gs_u32 threads) {
-  for (gs_u64 i = first; i < count; i += threads) ((T *)sum)[i] = ((const T *)a)[i] + ((const T *)b)[i];
+// The upper half of a float. Most chips have no arithmetic for it.
+struct gs_bfloat16 {
+  unsigned short bits;
+  __attribute__((device)) gs_bfloat16(float value) {
+    gs_u32 wide = __builtin_bit_cast(gs_u32, value);
+    bits = (wide + 0x7fff + (wide >> 16 & 1)) >> 16;  // to the nearest, and ties to even
+  }
+  __attribute__((device)) operator float() const { return __builtin_bit_cast(float, (gs_u32)bits << 16); }
+};
+
+// Sums and products are made in the type Wide, which for integers is unsigned and so wraps around.
+template <typename T, typename Wide = T>
+GS_DEVICE void gs_add(T *out, const void *a, const void *b, gs_u64 first, gs_u64 count, gs_u32 threads, gs_u32 reduction) {
+#define GS_EACH(value)                                  \
+  for (gs_u64 i = first; i < count; i += threads) {     \
+    T x = ((const T *)a)[i], y = ((const T *)b)[i];     \
+    out[i] = value;                                     \
+  }                                                     \
+  return
+  switch (reduction) {
+    case GS_SUM: GS_EACH((Wide)x + (Wide)y);
+    case GS_PROD: GS_EACH((Wide)x * (Wide)y);
+    case GS_MAX: GS_EACH(x < y ? y : x);
+    case GS_MIN: GS_EACH(y < x ? y : x);
+  }
 }
 
 extern "C" GS_KERNEL void gpuspin_add(void *sum, const void *a, const void *b, gs_u64 count, gs_u32 type,
-                                      gs_u32 block, gs_u32 threads) {
+                                      gs_u32 block, gs_u32 threads, gs_u32 reduction) {
   gs_u64 first = (gs_u64)gs_block() * block + gs_thread();
   switch (type) {
-    case GS_INT32: return gs_add<gs_u32>(sum, a, b, first, count, threads);
-    case GS_INT64: return gs_add<gs_u64>(sum, a, b, first, count, threads);
-    case GS_FLOAT16: return gs_add<_Float16>(sum, a, b, first, count, threads);
-    case GS_FLOAT32: return gs_add<float>(sum, a, b, first, count, threads);
-    case GS_FLOAT64: return gs_add<double>(sum, a, b, first, count, threads);
+    case GS_INT32: return gs_add<int, gs_u32>((int *)sum, a, b, first, count, threads, reduction);
+    case GS_INT64: return gs_add<long long, gs_u64>((long long *)sum, a, b, first, count, threads, reduction);
+    case GS_FLOAT16: return gs_add((_Float16 *)sum, a, b, first, count, threads, reduction);
+    case GS_FLOAT32: return gs_add((float *)sum, a, b, first, count, threads, reduction);
+    case GS_FLOAT64: return gs_add((double *)sum, a, b, first, count, threads, reduction);
+    case GS_BFLOAT16: return gs_add<gs_bfloat16, float>((gs_bfloat16 *)sum, a, b, first, count, threads, reduction);
   }
 }

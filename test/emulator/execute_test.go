@@ -161,7 +161,7 @@ func TestCopyMovesEachByteOnce(t *testing.T) {
 }
 
 // The emulator has no 16-bit arithmetic.
-func TestAddSumsEachElement(t *testing.T) {
+func TestAddReducesEachElement(t *testing.T) {
 	onEachChip(t, func(t *testing.T, m *machine) {
 		const repeats = 111
 		encode := func(pair any) []byte {
@@ -171,17 +171,23 @@ func TestAddSumsEachElement(t *testing.T) {
 			}
 			return bytes.Repeat(data, repeats)
 		}
-		for kind, c := range map[uint32]struct{ a, b, sum any }{
-			int32Type:   {[]int32{-1, math.MaxInt32}, []int32{3, 1}, []int32{2, math.MinInt32}},
-			int64Type:   {[]int64{-1, math.MaxUint32}, []int64{3, 1}, []int64{2, 1 << 32}},
-			float32Type: {[]float32{1.5, -4}, []float32{2, 1}, []float32{3.5, -3}},
-			float64Type: {[]float64{1.5, 1 << 40}, []float64{2, 1}, []float64{3.5, 1<<40 + 1}},
+		// The outputs are in the order sum, product, maximum, minimum.
+		for kind, c := range map[uint32]struct {
+			a, b any
+			out  [4]any
+		}{
+			int32Type:   {[]int32{-1, math.MaxInt32}, []int32{3, 1}, [4]any{[]int32{2, math.MinInt32}, []int32{-3, math.MaxInt32}, []int32{3, math.MaxInt32}, []int32{-1, 1}}},
+			int64Type:   {[]int64{-1, math.MaxUint32}, []int64{3, 1}, [4]any{[]int64{2, 1 << 32}, []int64{-3, math.MaxUint32}, []int64{3, math.MaxUint32}, []int64{-1, 1}}},
+			float32Type: {[]float32{1.5, -4}, []float32{2, -5}, [4]any{[]float32{3.5, -9}, []float32{3, 20}, []float32{2, -4}, []float32{1.5, -5}}},
+			float64Type: {[]float64{1.5, 1 << 40}, []float64{2, 3}, [4]any{[]float64{3.5, 1<<40 + 3}, []float64{3, 3 << 40}, []float64{2, 1 << 40}, []float64{1.5, 3}}},
 		} {
-			want := encode(c.sum)
-			sum := bytes.Repeat([]byte{garbage}, len(want))
-			m.launch(addSymbol, 2, 48, addArgs(m.place(sum), m.place(encode(c.a)), m.place(encode(c.b)), 2*repeats, kind, 2, 48))
-			if !bytes.Equal(sum, want) || m.stored != len(want) {
-				t.Errorf("type %d: stored %d bytes, starting % x; want % x", kind, m.stored, sum[:16], want[:16])
+			for reduction, out := range c.out {
+				want := encode(out)
+				got := bytes.Repeat([]byte{garbage}, len(want))
+				m.launch(addSymbol, 2, 48, addArgs(m.place(got), m.place(encode(c.a)), m.place(encode(c.b)), 2*repeats, kind, uint32(reduction), 2, 48))
+				if !bytes.Equal(got, want) || m.stored != len(want) {
+					t.Errorf("type %d, reduction %d: stored %d bytes, starting % x; want % x", kind, reduction, m.stored, got[:16], want[:16])
+				}
 			}
 		}
 	})

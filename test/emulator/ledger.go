@@ -55,13 +55,12 @@ func copyArgs(to, from, bytes uint64, grid, block int) []byte {
 	return C.GoBytes(unsafe.Pointer(&args), C.sizeof_gs_copy_args)
 }
 
-func addArgs(sum, a, b uint64, count int, kind uint32, grid, block int) []byte {
-	args := C.gs_add_args{count: C.gs_u64(count), _type: C.gs_u32(kind), block: C.gs_u32(block), threads: C.gs_u32(grid * block)}
+func addArgs(sum, a, b uint64, count int, kind, reduction uint32, grid, block int) []byte {
+	args := C.gs_add_args{count: C.gs_u64(count), _type: C.gs_u32(kind), reduction: C.gs_u32(reduction), block: C.gs_u32(block), threads: C.gs_u32(grid * block)}
 	*(*uint64)(unsafe.Pointer(&args.sum)) = sum
 	*(*uint64)(unsafe.Pointer(&args.a)) = a
 	*(*uint64)(unsafe.Pointer(&args.b)) = b
-	// The kernel does not count the struct's trailing padding.
-	return C.GoBytes(unsafe.Pointer(&args), C.int(unsafe.Offsetof(args.threads)+C.sizeof_gs_u32))
+	return C.GoBytes(unsafe.Pointer(&args), C.sizeof_gs_add_args)
 }
 
 type record struct {

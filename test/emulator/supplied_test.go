@@ -3,6 +3,7 @@ package emulator
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -71,6 +72,19 @@ func (m *machine) supply(w *wave, name string) bool {
 		}
 		inst.Dst.RegCount = 2
 		w.WriteOperand(inst.Dst, 0, mask)
+	case name == "v_cmp_gt_i64":
+		w.compare(func(lane int) bool { return int64(w.wide(inst.Src0, lane)) > int64(w.wide(inst.Src1, lane)) })
+	case name == "v_cmp_lt_i64":
+		w.compare(func(lane int) bool { return int64(w.wide(inst.Src0, lane)) < int64(w.wide(inst.Src1, lane)) })
+	case name == "v_cmp_lt_f64":
+		w.compare(func(lane int) bool {
+			return math.Float64frombits(w.wide(inst.Src0, lane)) < math.Float64frombits(w.wide(inst.Src1, lane))
+		})
+	case name == "v_mad_u64_u32": // mgpusim writes only the low half
+		inst.Dst.RegCount = 2
+		for lane := range w.active() {
+			w.WriteOperand(inst.Dst, lane, uint64(uint32(w.ReadOperand(inst.Src0, lane)))*uint64(uint32(w.ReadOperand(inst.Src1, lane)))+w.wide(inst.Src2, lane))
+		}
 	case name == "v_or3_b32":
 		for lane := range w.active() {
 			w.WriteOperand(inst.Dst, lane, w.ReadOperand(inst.Src0, lane)|w.ReadOperand(inst.Src1, lane)|w.ReadOperand(inst.Src2, lane))
@@ -109,6 +123,17 @@ func (w *wave) active() iter.Seq[int] {
 			}
 		}
 	}
+}
+
+// compare is the short form of a comparison, which writes VCC.
+func (w *wave) compare(holds func(lane int) bool) {
+	var mask uint64
+	for lane := range w.active() {
+		if holds(lane) {
+			mask |= 1 << lane
+		}
+	}
+	w.SetVCC(mask)
 }
 
 func (w *wave) setCondition(holds bool) {
