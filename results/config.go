@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+
+	classic "github.com/go-json-experiment/json/v1"
 )
 
 // Config is the settings of a run: a [DispatchConfig], [CopyConfig] or
@@ -39,7 +41,7 @@ func (r *Run) UnmarshalJSON(data []byte) error {
 		*fields
 		Config json.RawMessage `json:"config"`
 	}{fields: (*fields)(r)}
-	err := json.Unmarshal(data, &run)
+	err := classic.Unmarshal(data, &run)
 	if err != nil {
 		return err
 	}

@@ -44,35 +44,44 @@ func Read(path string) (*Result, error) {
 
 func decode(r io.Reader) (*Result, error) {
 	data, err := readText(r)
-	if err == nil {
+	if err == nil && len(data) > maxFootprintBytes/maxGrowth {
 		err = checkFootprint(data)
 	}
 	if err != nil {
 		return nil, err
 	}
+	result := new(Result)
+	damage := classic.Unmarshal(data, result)
+	if damage == nil && result.Version >= 1 && result.Version <= Version && result.Status != "" {
+		damage = result.checkCounts()
+		if damage == nil {
+			return result, nil
+		}
+	}
+	return nil, explain(data, damage)
+}
+
+// explain says why data is no result. damage is what decoding it whole found.
+func explain(data []byte, damage error) error {
 	// The version comes first, since a later one may change any other field.
 	var head struct {
 		Version int    `json:"version"`
 		Status  Status `json:"status"`
 	}
-	err = json.Unmarshal(data, &head)
+	err := json.Unmarshal(data, &head)
 	switch {
 	case len(bytes.TrimSpace(data)) == 0:
-		return nil, errors.New("the file is empty")
+		return errors.New("the file is empty")
 	case err != nil && errors.Is(newTokens(data).SkipValue(), io.ErrUnexpectedEOF):
-		return nil, fmt.Errorf("the result is cut off after %d bytes", len(data))
+		return fmt.Errorf("the result is cut off after %d bytes", len(data))
 	case head.Version > Version:
-		return nil, fmt.Errorf("the result has format version %d, and this gpuspin reads up to %d: upgrade gpuspin", head.Version, Version)
+		return fmt.Errorf("the result has format version %d, and this gpuspin reads up to %d: upgrade gpuspin", head.Version, Version)
 	case err != nil:
-		return nil, fmt.Errorf("not a gpuspin result: %w", err)
+		return fmt.Errorf("not a gpuspin result: %w", err)
 	case head.Version < 1 || head.Status == "":
-		return nil, errors.New("not a gpuspin result: it has no version and status")
+		return errors.New("not a gpuspin result: it has no version and status")
 	}
-	result := new(Result)
-	if err := json.Unmarshal(data, result); err != nil {
-		return nil, fmt.Errorf("damaged result: %w", err)
-	}
-	return result, nil
+	return fmt.Errorf("damaged result: %w", damage)
 }
 
 func readText(r io.Reader) ([]byte, error) {

@@ -15,6 +15,10 @@ import (
 // bytes of text can stand for a struct of hundreds.
 const maxFootprintBytes = 128 << 20
 
+// maxGrowth is more than the bytes of memory that one byte of text can stand for,
+// so that a small file needs no check.
+const maxGrowth = 512
+
 var errFootprint = fmt.Errorf("its contents are past the limit of %d MiB of memory for a result", maxFootprintBytes>>20)
 
 // checkFootprint refuses text that would decode to more than the limit. Any
@@ -52,6 +56,12 @@ func (f *footprint) value(t reflect.Type) {
 	case t.Kind() == reflect.Slice && kind == '[':
 		f.each(']', func() {
 			f.bytes += int(t.Elem().Size())
+			f.value(t.Elem())
+		})
+	case t.Kind() == reflect.Map && kind == '{':
+		f.each('}', func() {
+			f.bytes += int(t.Key().Size() + t.Elem().Size())
+			f.value(t.Key())
 			f.value(t.Elem())
 		})
 	case t.Kind() == reflect.Struct && kind == '{':

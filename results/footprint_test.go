@@ -25,13 +25,13 @@ func TestFootprintKnowsEveryKindInAResult(t *testing.T) {
 	var visit func(reflect.Type)
 	visit = func(of reflect.Type) {
 		switch of.Kind() {
-		case reflect.Pointer, reflect.Slice:
+		case reflect.Pointer, reflect.Slice, reflect.Map:
 			visit(of.Elem())
 		case reflect.Struct:
 			for field := range of.Fields() {
 				visit(field.Type)
 			}
-		case reflect.Map, reflect.Array, reflect.Interface:
+		case reflect.Array, reflect.Interface:
 			if of != reflect.TypeFor[Config]() {
 				t.Errorf("footprint.value does not count a %s", of)
 			}

@@ -6,4 +6,6 @@ type Gate struct {
 	Passed     bool   `json:"passed"`
 	// Detail gives the observed value, and where it was seen.
 	Detail string `json:"detail"`
+	// Host is set where a gate judged each host of a job apart.
+	Host string `json:"host,omitempty"`
 }

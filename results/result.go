@@ -79,6 +79,8 @@ type Result struct {
 	Trace   *Trace  `json:"trace"`
 	Gates   []Gate  `json:"gates,omitempty"`
 	Peak    *Peak   `json:"peak,omitempty"`
+	// Labels are the user's own, such as the commit under test.
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // Peak is the search behind a result whose runs confirm its winner.

@@ -88,6 +88,9 @@ func (r *resources) describe(host *results.Host, rank int, device *results.Devic
 	if device != nil {
 		attributes = append(attributes, describeDevice(device)...)
 	}
+	for key, value := range r.result.Labels {
+		attributes = append(attributes, attribute.String("gpuspin.label."+key, value))
+	}
 	// A set keeps the last value of each key.
 	set := attribute.NewSet(append(attributes, r.overrides...)...)
 	described := &otlp.Resource{SchemaURL: semconv.SchemaURL, Scope: "github.com/gpuspin/gpuspin/tracing", ScopeVersion: otlp.Text(r.result.Gpuspin)}

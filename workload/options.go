@@ -20,6 +20,8 @@ type Options struct {
 	StallTimeout time.Duration
 	// Records is a file to write every launch and kernel to.
 	Records string
+	// Labels go into the result, and from there onto its spans.
+	Labels map[string]string
 	// Notice, if set, gets each of the result's warnings as it arises.
 	Notice func(message string)
 	// Progress, if set, is called several times a second with the share of the
@@ -41,6 +43,6 @@ type Placement struct {
 func (o Options) forHarness() harness.Options {
 	return harness.Options{
 		Backend: o.Backend, Devices: o.Devices, Repeat: o.Repeat, StallTimeout: o.StallTimeout, Records: o.Records,
-		Notice: o.Notice, Progress: o.Progress, Bind: o.Bind, MPI: o.MPI,
+		Notice: o.Notice, Progress: o.Progress, Labels: o.Labels, Bind: o.Bind, MPI: o.MPI,
 	}
 }

@@ -35,6 +35,7 @@ type harnessFlags struct {
 	Repeat  flagvalue.Count `default:"1" placeholder:"N" help:"Runs of each point, which give a median and spread."`
 	Output  string          `short:"o" placeholder:"FILE" help:"Write the result here, also after a failure; %r is the rank."`
 	Records string          `placeholder:"FILE" help:"Write every launch and kernel here, for export, verify and report."`
+	labelFlags
 	rankFlags
 	traceFlags
 	expectFlags
@@ -43,7 +44,7 @@ type harnessFlags struct {
 // Ranks come first, because they settle the paths. Gates come last,
 // so that their after comes first and a trace shows their verdict.
 func (f *harnessFlags) stages() []stage {
-	return []stage{&f.rankFlags, &f.traceFlags, &f.expectFlags}
+	return []stage{&f.rankFlags, &f.labelFlags, &f.traceFlags, &f.expectFlags}
 }
 
 // formatFlag is the --format of a command that prints a result.

@@ -74,7 +74,7 @@ func Measure[C results.Config](ctx context.Context, options Options, kind result
 	}
 	h := &Harness{options: options, result: &results.Result{
 		Version: results.Version, Gpuspin: version.String(), Command: string(kind), StartUnixNs: UnixNs(hip.Now()),
-		Host: describeHost(), Devices: []results.Device{}, Runs: []results.Run{},
+		Host: describeHost(), Labels: options.Labels, Devices: []results.Device{}, Runs: []results.Run{},
 	}}
 	h.job, err = ranks.Join(ctx, options.forRanks(), ranks.NewSettings(kind, points, options.Repeat), h.Warn)
 	// Cancelling also releases every group's context.

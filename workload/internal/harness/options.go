@@ -18,6 +18,7 @@ type Options struct {
 	Repeat       int
 	StallTimeout time.Duration
 	Records      string
+	Labels       map[string]string
 	Notice       func(message string)
 	Progress     func(done float64)
 	Bind, MPI    string
