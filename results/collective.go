@@ -3,10 +3,10 @@ package results
 // CollectiveConfig is the settings of one size of a collective. Start from
 // [DefaultCollective].
 type CollectiveConfig struct {
-	// Operation is all-reduce, all-gather, reduce-scatter, broadcast,
+	// Operation is all-reduce, all-gather, reduce-scatter, broadcast, reduce,
 	// all-to-all or send-recv.
 	Operation string `json:"operation"`
-	// Type is int32, int64, float16, float32 or float64.
+	// Type is int32, int64, float16, bfloat16, float32 or float64.
 	Type string `json:"type"`
 	// SizeBytes is the size asked for. CollectiveDetail has the size that ran.
 	SizeBytes  uint64 `json:"size_bytes"`
@@ -22,7 +22,7 @@ type CollectiveConfig struct {
 	Algorithm string `json:"algorithm"`
 
 	// Dynamic makes send-recv a transfer from rank 0 to Peer, which learns the
-	// size from a count that is sent first. The settings below apply only to it.
+	// size from a count that is sent first. The settings down to SpinCycles apply only to it.
 	Dynamic bool `json:"dynamic"`
 	Peer    int  `json:"peer"`
 	// Shape is the trailing dimensions, such as 3,224,224. It may be empty.
@@ -33,6 +33,9 @@ type CollectiveConfig struct {
 	// or comm, to give the transfers a stream of their own.
 	Stream     string `json:"stream"`
 	SpinCycles uint64 `json:"spin_cycles"`
+
+	// Reduction is sum, prod, max or min. Empty means sum.
+	Reduction string `json:"reduction"`
 }
 
 // DefaultCollective returns the settings of `gpuspin collective all-reduce`.
@@ -40,7 +43,7 @@ func DefaultCollective() CollectiveConfig {
 	return CollectiveConfig{
 		Operation: "all-reduce", Type: "int32", SizeBytes: 32 << 20, Iterations: 20, Warmup: 10,
 		Check: true, GraphLaunches: 15, Average: "mean", Algorithm: "library",
-		Peer: 1, Rings: 1, Stream: "comm", SpinCycles: 40000,
+		Peer: 1, Rings: 1, Stream: "comm", SpinCycles: 40000, Reduction: "sum",
 	}
 }
 

@@ -5,7 +5,8 @@ type Job struct {
 	// ID is the same on all ranks of a job. It is nil when there is no MPI and
 	// the launcher's variables do not tell one job from another.
 	ID *string `json:"id"`
-	// Launcher is openmpi, mpich, torchrun or slurm.
+	// Launcher is openmpi, mpich, torchrun, slurm, pals or flux, or mpi where
+	// only MPI knew the rank.
 	Launcher  string `json:"launcher"`
 	Rank      int    `json:"rank"`
 	Size      int    `json:"size"`

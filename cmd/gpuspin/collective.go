@@ -8,22 +8,24 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
+	"github.com/gpuspin/gpuspin/internal/cli/nccltests"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/files/paths"
 	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/internal/report"
 	"github.com/gpuspin/gpuspin/internal/system/collective"
-	"github.com/gpuspin/gpuspin/internal/system/launcher"
+	"github.com/gpuspin/gpuspin/internal/system/mpi"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload"
 )
 
 // collectiveCmd spells its flags as mscclpp-test and nccl-tests do.
 type collectiveCmd struct {
-	Operation string `arg:"" enum:"all-reduce,all-gather,reduce-scatter,broadcast,all-to-all,send-recv" help:"One of ${enum}."`
+	Operation string `arg:"" enum:"all-reduce,all-gather,reduce-scatter,broadcast,reduce,all-to-all,send-recv" help:"One of ${enum}. A program of nccl-tests, such as all_reduce_perf, brings its own defaults."`
 
 	MinBytes   flagvalue.Size  `name:"minbytes" short:"b" default:"32M" placeholder:"32M" help:"The smallest size."`
 	MaxBytes   flagvalue.Size  `name:"maxbytes" short:"e" default:"32M" placeholder:"32M" help:"The largest size, which is cut to fit free memory."`
@@ -35,7 +37,8 @@ type collectiveCmd struct {
 	Graphs     flagvalue.Count `name:"cudagraph" short:"G" default:"15" placeholder:"15" help:"Launches of a graph of the iterations, on a GPU; 0 for no graph."`
 	Average    int             `short:"a" default:"1" enum:"0,1,2,3" help:"Whose time to report: 0 rank 0's, 1 the mean, 2 the least, 3 the most."`
 	Algorithm  int             `name:"kernel_num" short:"k" default:"0" enum:"0,1" help:"0 for the library's algorithm, 1 for a ring built on send and receive."`
-	Type       string          `name:"datatype" short:"d" default:"int32" help:"int32, int64, float32, float64, or on a GPU float16."`
+	Type       string          `name:"datatype" short:"d" default:"int32" help:"int32, int64, float32, float64, or on a GPU float16 and bfloat16."`
+	Reduction  string          `name:"op" default:"sum" help:"The reduction: sum, prod, max or min."`
 	GPUs       int             `name:"ngpus" short:"g" default:"1" help:"GPUs of a rank, which must be 1."`
 	Threads    int             `name:"nthreads" short:"t" default:"1" hidden:""`
 	AppendTo   string          `name:"output_file" placeholder:"FILE" help:"Append the lines of --format jsonl here."`
@@ -57,7 +60,7 @@ func (c *collectiveCmd) Run(ctx context.Context, m *measurement) error {
 		return exit.Usage.Wrap(err)
 	}
 	// Rank 0 alone appends, since the figures are the whole job's.
-	place, _ := launcher.Detect(os.Getenv)
+	place, _ := mpi.Locate(ctx, c.MPI, os.Getenv, c.StallTimeout)
 	if place.Rank > 0 {
 		c.AppendTo = ""
 	}
@@ -79,6 +82,7 @@ func (c *collectiveCmd) configs() ([]results.CollectiveConfig, error) {
 	config := results.CollectiveConfig{
 		Operation: c.Operation, Iterations: uint64(c.Iterations), Warmup: uint64(c.Warmup), Check: c.Check == 1,
 		Type:          cmp.Or(map[string]string{"half": "float16", "float": "float32", "double": "float64"}[c.Type], c.Type),
+		Reduction:     c.Reduction,
 		GraphLaunches: int(c.Graphs),
 		Average:       []string{"rank0", "mean", "min", "max"}[c.Average],
 		Algorithm:     []string{"library", "ring"}[c.Algorithm],
@@ -100,11 +104,25 @@ func (c *collectiveCmd) configs() ([]results.CollectiveConfig, error) {
 	return sweep.Expand([]sweep.Axis[results.CollectiveConfig]{size}, config)
 }
 
+// translatePasted lets a collective's arguments be those of nccl-tests.
+func translatePasted(args []string) ([]string, error) {
+	// Only --config may come before the command.
+	at := 0
+	if len(args) > 0 && args[0] == "--config" {
+		at = 2
+	} else if len(args) > 0 && strings.HasPrefix(args[0], "--config=") {
+		at = 1
+	}
+	if at >= len(args) || args[at] != "collective" {
+		return args, nil
+	}
+	rest, err := nccltests.Translate(args[at+1:])
+	return slices.Concat(args[:at+1], rest), err
+}
+
 // checkPastedFlags explains what a command line from nccl-tests cannot mean here.
 func (c *collectiveCmd) checkPastedFlags() error {
 	switch {
-	case slices.Contains([]string{"sum", "prod", "min", "max", "avg", "mulsum", "all"}, c.Output):
-		return fmt.Errorf("-o %[1]s: in nccl-tests -o picks the reduction, but here it names the result file, and the reduction is always a sum: leave it out, or write -o ./%[1]s for a file of that name", c.Output)
 	case c.GPUs != 1:
 		return fmt.Errorf("-g %[1]d: a rank drives one GPU, so start a rank for each, as in mpirun -n %[1]d gpuspin collective", c.GPUs)
 	case c.Threads != 1:

@@ -72,6 +72,10 @@ func execute(ctx context.Context, term *console, args []string) error {
 	if err != nil {
 		return err
 	}
+	args, err = translatePasted(args)
+	if err != nil {
+		return exit.Usage.Wrap(err)
+	}
 	command, err := parser.Parse(args)
 	switch {
 	case finished:

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/files/paths"
 	"github.com/gpuspin/gpuspin/internal/system/launcher"
+	"github.com/gpuspin/gpuspin/internal/system/mpi"
 	"github.com/gpuspin/gpuspin/workload"
 )
 
@@ -22,8 +23,11 @@ type rankFlags struct {
 	output string
 }
 
-func (f *rankFlags) before(_ context.Context, m *measurement) error {
-	place, err := launcher.Detect(os.Getenv)
+func (f *rankFlags) before(ctx context.Context, m *measurement) error {
+	if m.ranksAlone && f.MPI != "on" {
+		f.MPI = "off"
+	}
+	place, err := mpi.Locate(ctx, f.MPI, os.Getenv, m.options.StallTimeout)
 	if err != nil {
 		return err
 	}

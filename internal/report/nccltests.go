@@ -85,8 +85,9 @@ func WriteNCCLTests(w io.Writer, r *results.Result) error {
 		kind := cmp.Or(map[string]string{"float16": "half", "float32": "float", "float64": "double"}[s.Type], plain.Line(s.Type))
 		reduction, root := "none", -1
 		if strings.Contains(s.Operation, "reduce") {
-			reduction = "sum"
-		} else if s.Operation == "broadcast" {
+			reduction = plain.Line(s.Reduction)
+		}
+		if s.Operation == "broadcast" || s.Operation == "reduce" {
 			root = 0
 		}
 		fmt.Fprintf(out, "%12d  %12d  %8s  %6s  %6d", s.detail.SizeBytes, s.detail.Count, kind, reduction, root)

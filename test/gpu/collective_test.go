@@ -57,16 +57,23 @@ func checkCollective(t *testing.T, out programs.Outcome, pattern string, ranks i
 }
 
 // everyCollective is each operation in each type on the library, and on the ring
-// each operation and each type of sum. Every other one is in a graph.
+// each operation in one type. reduce-scatter has each reduction of each type, on
+// both. Every other case is in a graph.
 func everyCollective() (configs []results.CollectiveConfig) {
 	for i, operation := range collective.Operations {
 		for j, kind := range collective.Types {
-			config := results.DefaultCollective()
-			config.Operation, config.Type, config.SizeBytes = string(operation), string(kind), 300_008
-			config.Iterations, config.Warmup, config.GraphLaunches = 1, 0, (i+j)%2
-			configs = append(configs, config)
-			if config.Algorithm = "ring"; operation == collective.ReduceScatter || j == i%len(collective.Types) {
+			for k, reduction := range collective.Reductions {
+				if operation != collective.ReduceScatter && k != (i+j)%len(collective.Reductions) {
+					continue
+				}
+				config := results.DefaultCollective()
+				config.Operation, config.Type, config.Reduction, config.SizeBytes = string(operation), string(kind), string(reduction), 300_008
+				config.Iterations, config.Warmup, config.GraphLaunches = 1, 0, (i+j)%2
 				configs = append(configs, config)
+				if operation == collective.ReduceScatter || j == i%len(collective.Types) {
+					config.Algorithm = "ring"
+					configs = append(configs, config)
+				}
 			}
 		}
 	}

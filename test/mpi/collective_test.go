@@ -20,13 +20,13 @@ import (
 const brief = " -n 2 -w 1 -o r.json"
 
 func TestEveryOperationAndType(t *testing.T) {
-	factors := map[collective.Operation]float64{"all-reduce": 1.5, "all-gather": 0.75, "reduce-scatter": 0.75, "all-to-all": 0.75, "broadcast": 1, "send-recv": 1}
+	factors := map[collective.Operation]float64{"all-reduce": 1.5, "all-gather": 0.75, "reduce-scatter": 0.75, "all-to-all": 0.75, "broadcast": 1, "reduce": 1, "send-recv": 1}
 	types := []string{"int32", "int64", "float32", "float64"}
 	eachLibrary(t, func(t *testing.T, l library) {
 		for i, operation := range collective.Operations {
-			// The last is the ring, which takes the types in turn.
+			// The last is the ring, which takes the types in turn. So do the reductions.
 			for j, kind := range append(types, types[i%len(types)]) {
-				line := fmt.Sprintf("collective %s -d %s -k %d -b 100 -e 300K -f 3001", operation, kind, j/len(types))
+				line := fmt.Sprintf("collective %s -d %s -k %d --op %s -b 100 -e 300K -f 3001", operation, kind, j/len(types), collective.Reductions[(i+j)%4])
 				result := programs.Run(t, 0, l.job(t, line+brief, nil)).Result(t, "r.json")
 				if len(result.Runs) != 2*ranks {
 					t.Fatalf("%s: %d runs", line, len(result.Runs))

@@ -165,3 +165,19 @@ func TestTheOtherLaunchersLibraryIsRefused(t *testing.T) {
 	alone := gpuspin(t, wrong+" UCX_TLS=self,sm SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_NTASKS=4 "+short+" --backend cpu --mpi on")
 	programs.WantText(t, programs.Run(t, 3, loopback.Only(programs.Command(t, nil, alone...))).Stderr, "rank 0 of 1", "rank 0 of 4")
 }
+
+// Open MPI finds its launcher through PMIx alone, so these ranks can be given
+// another launcher's variables, or none that gpuspin knows.
+func TestMPIKnowsWhatTheVariablesLeaveOut(t *testing.T) {
+	for launcher, script := range map[string]string{
+		"mpi":  "",
+		"pals": "export PALS_RANKID=$OMPI_COMM_WORLD_RANK PALS_LOCAL_RANKID=$OMPI_COMM_WORLD_RANK PALS_LOCAL_SIZE=4; ",
+	} {
+		command := []string{"sh", "-c", script + `unset OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE; exec "$0" run -n 10 -o r.json --records r.rec`, programs.Path(t, "gpuspin")}
+		out := programs.Run(t, 0, libraries[0].mpiexec(t, slices.Repeat([][]string{command}, ranks)...))
+		result := out.Result(t, "r.json")
+		if job := result.Job; job.Launcher != launcher || job.Size != ranks || job.LocalSize != ranks || len(result.Runs) != ranks || strings.Count(out.Stdout, "ok: ") != 1 {
+			t.Errorf("%s: %+v, %d runs\n%s", launcher, job, len(result.Runs), out.Stdout)
+		}
+	}
+}

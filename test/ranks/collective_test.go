@@ -5,7 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpuspin/gpuspin/internal/system/collective"
+	"github.com/gpuspin/gpuspin/results"
+	"github.com/gpuspin/gpuspin/test/programs"
 )
 
 func TestSizes(t *testing.T) {
@@ -39,14 +43,16 @@ func TestALoneRankSaysSo(t *testing.T) {
 
 func TestCollectiveRefusals(t *testing.T) {
 	for line, want := range map[string]string{
-		"reduce":                                        "all-reduce",
+		"gather_perf":                                   "gather_perf",
 		"all-reduce -b 2M -e 1M":                        "--minbytes 2M is over --maxbytes 1M",
 		"all-reduce -b 0 -i 0":                          "--stepbytes 0",
 		"all-reduce -b 0 -i 1":                          "limit of 10000 sizes",
 		"all-reduce -f 0":                               "--stepfactor",
 		"all-reduce -b lots":                            "--minbytes",
 		"all-reduce -n 0":                               "--iters",
-		"all-reduce -o sum":                             "picks the reduction",
+		"all-reduce -o avg":                             `--op: "avg" is not one of`,
+		"all_reduce_perf -z 1":                          "-z 1 (--blocking)",
+		"all-reduce -d bfloat16":                        "needs a GPU",
 		"all-reduce -g 8":                               "mpirun -n 8",
 		"all-reduce -c 2":                               "--check",
 		"all-reduce -a 4":                               "--average",
@@ -70,4 +76,27 @@ func TestCollectiveRefusals(t *testing.T) {
 	}
 	refused(t, 2, srun(0, 2), "collective send-recv --dynamic --peer 0", "from 1 to 1")
 	refused(t, 2, srun(0, 2), "collective send-recv --dynamic --shape 9M", "one row is larger")
+}
+
+func TestPastedLinesOfNCCLTests(t *testing.T) {
+	gpuspin(t, 0, "", "collective all_reduce_perf -b 1K -e 2K -f 2 -g 1 -p 0 -z 0 -m 1 -r 0 --op sum")
+	out := gpuspin(t, 0, "", "collective ./build/reduce_perf -b 1K -e 1K -o r.json -o max -N 2 --format nccl-tests")
+	runs := out.Result(t, "r.json").Runs
+	c := runs[0].Config.(results.CollectiveConfig)
+	if len(runs) != 2 || c.Operation != "reduce" || c.Reduction != "max" || c.Type != "float32" || !strings.Contains(out.Stdout, "float     max       0") {
+		t.Errorf("%d runs of %+v\n%s", len(runs), c, out.Stdout)
+	}
+}
+
+func TestARankWithOneCPUIsWarned(t *testing.T) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		t.Fatal(err)
+	}
+	cpu := 0
+	for !allowed.IsSet(cpu) {
+		cpu++
+	}
+	cmd := programs.Command(t, nil, "taskset", "-c", fmt.Sprint(cpu), programs.Path(t, "gpuspin"), "collective", "all-reduce", "--backend=cpu", "-b1K", "-e1K")
+	programs.WantText(t, programs.Run(t, 0, cmd).Stderr, "share 1 CPU")
 }

@@ -55,3 +55,26 @@ func TestMPIThatCannotBeLoaded(t *testing.T) {
 	refused(t, 3, "GPUSPIN_MPI_LIBRARY=libc.so.6", "run --mpi on", "libc.so.6 is not an Open MPI library")
 	refused(t, 2, "RANK=4 WORLD_SIZE=4", "run", `RANK is "4"`)
 }
+
+func TestCrayPALSAndAWrapperOfSlurm(t *testing.T) {
+	const pals = "PALS_RANKID=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4 PALS_NODEID=1"
+	const wrapper = "SLURM_PROCID=5 SLURM_NTASKS=8 SLURM_STEP_ID=0 SLURM_LOCALID=1 SLURM_NODEID=1 SLURM_STEP_TASKS_PER_NODE=4(x2) WORLD_SIZE=8 RANK=5 LOCAL_RANK=1"
+	for _, env := range []string{pals, wrapper} {
+		if out := gpuspin(t, 0, env, "bind --nsockets_per_node 2 --ncores_per_socket 32"); !strings.Contains(out.Stdout, "physcpubind=16-31,80-95 --membind=0") {
+			t.Errorf("%s: %s", env, out.Stdout)
+		}
+	}
+	refused(t, 2, pals, "run --mpi off", "set WORLD_SIZE")
+	if job := gpuspin(t, 0, pals+" WORLD_SIZE=8", "run -n 10 --mpi off -o r.json").Result(t, "r.rank5.json").Job; job.Launcher != "pals" || job.Size != 8 {
+		t.Errorf("%+v", job)
+	}
+}
+
+func TestRecordedVariables(t *testing.T) {
+	const kept = "DEBUG_HIP_DYNAMIC_QUEUES=1 HSA_NO_SCRATCH_RECLAIM=1 NCCL_IB_PKEY=3 RCCL_MSCCL_ENABLE=0"
+	const secrets = " NCCL_PLUGIN_TOKEN=hidden NCCL_API_KEY=hidden RCCL_DBPASSWORD=hidden NCCL_REPORT_URL=https://me:hidden@localhost/ OTHER=hidden"
+	recorded := gpuspin(t, 0, kept+secrets, "run -n 1 -o r.json").Result(t, "r.json").Host.Environment
+	if text := strings.Join(recorded, " "); strings.Contains(text, "hidden") || slices.ContainsFunc(strings.Fields(kept), func(v string) bool { return !slices.Contains(recorded, v) }) {
+		t.Error(text)
+	}
+}

@@ -11,6 +11,7 @@ var otherFlags = map[Field]string{
 	"SizeBytes":  "--size",
 	// collective has the flags of nccl-tests.
 	"Type":                        "--datatype",
+	"Reduction":                   "--op",
 	"Algorithm":                   "--kernel_num",
 	"GraphLaunches":               "--cudagraph",
 	"CollectiveConfig.SizeBytes":  "--maxbytes",

@@ -7,22 +7,40 @@ import "slices"
 // Operation is a collective, by its name on the command line.
 type Operation string
 
-// The operations. Reductions are sums, a broadcast is from rank 0, and in
-// SendRecv every rank sends to the next.
+// The operations. The root of Broadcast and Reduce is rank 0, and in SendRecv
+// every rank sends to the next.
 const (
 	AllReduce     Operation = "all-reduce"
 	AllGather     Operation = "all-gather"
 	ReduceScatter Operation = "reduce-scatter"
 	Broadcast     Operation = "broadcast"
+	Reduce        Operation = "reduce"
 	AllToAll      Operation = "all-to-all"
 	SendRecv      Operation = "send-recv"
 )
 
 // Operations lists them all.
-var Operations = []Operation{AllReduce, AllGather, ReduceScatter, Broadcast, AllToAll, SendRecv}
+var Operations = []Operation{AllReduce, AllGather, ReduceScatter, Broadcast, Reduce, AllToAll, SendRecv}
 
-// Reduces reports whether the operation adds elements up.
-func (o Operation) Reduces() bool { return o == AllReduce || o == ReduceScatter }
+// Reduces reports whether the operation combines the ranks' elements.
+func (o Operation) Reduces() bool { return o == AllReduce || o == ReduceScatter || o == Reduce }
+
+// Reduction is how elements are combined, by its name on the command line.
+type Reduction string
+
+// The reductions.
+const (
+	Sum  Reduction = "sum"
+	Prod Reduction = "prod"
+	Max  Reduction = "max"
+	Min  Reduction = "min"
+)
+
+// Reductions lists them all, in the order of ncclRedOp_t. The C code numbers them alike.
+var Reductions = []Reduction{Sum, Prod, Max, Min}
+
+// Number is the reduction's position in Reductions. The zero value is a sum.
+func (r Reduction) Number() int { return max(slices.Index(Reductions, r), 0) }
 
 // splits reports whether the message has a part for each rank.
 func (o Operation) splits() bool {
@@ -49,6 +67,8 @@ type Message struct {
 	Ranks     int
 	// Count is the elements of the whole, or of one rank's part if it has parts.
 	Count int
+	// Reduction applies where the operation reduces.
+	Reduction Reduction
 }
 
 // NewMessage returns the largest message that fits a size. Parts of 16 bytes or
@@ -60,7 +80,7 @@ func NewMessage(o Operation, t Type, ranks int, bytes uint64) Message {
 			bytes &^= 15
 		}
 	}
-	return Message{o, t, ranks, int(bytes) / t.Size()}
+	return Message{o, t, ranks, int(bytes) / t.Size(), Sum}
 }
 
 // Elements is the size of the larger of a rank's input and output.

@@ -33,7 +33,7 @@ const (
 	Call     Action = iota // the library's own operation, from In to Out
 	Exchange               // send In to To while receiving Out from From
 	Copy                   // Out = In
-	Add                    // Out = In + Other
+	Add                    // Out = the reduction of In and Other
 )
 
 // Nobody as To or From leaves that half of an exchange out.
@@ -51,6 +51,7 @@ type Request struct {
 	// Operation is SendRecv for an exchange.
 	Operation Operation
 	Type      Type
+	Reduction Reduction
 	// In and Out are addresses. For the other operations than SendRecv, both
 	// counts are the message's Count.
 	In, Out           uintptr

@@ -7,6 +7,9 @@ func (b *builder) ring(o Operation, in, out Region) {
 		b.gatherAround(out)
 	case ReduceScatter:
 		b.reduceAround(in, out)
+	case Reduce:
+		b.reduceAround(in, out.piece(b.rank, b.ranks))
+		b.gatherAtRoot(out)
 	case AllGather:
 		b.copy(in, out.piece(b.rank, b.ranks))
 		b.gatherAround(out)
@@ -43,6 +46,17 @@ func (b *builder) reduceAround(in, own Region) {
 func (b *builder) gatherAround(out Region) {
 	for hop := range b.ranks - 1 {
 		b.exchange(out.piece(b.rank-hop, b.ranks), b.peer(1), out.piece(b.rank-hop-1, b.ranks), b.peer(-1))
+	}
+}
+
+// gatherAtRoot sends each rank's own piece to rank 0.
+func (b *builder) gatherAtRoot(out Region) {
+	if b.rank > 0 {
+		b.exchange(out.piece(b.rank, b.ranks), 0, Region{}, Nobody)
+		return
+	}
+	for from := 1; from < b.ranks; from++ {
+		b.exchange(Region{}, Nobody, out.piece(from, b.ranks), from)
 	}
 }
 

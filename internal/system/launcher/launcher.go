@@ -1,8 +1,9 @@
 // Package launcher reads a process's place in its job from the variables that
-// mpirun, torchrun and srun set.
+// mpirun, torchrun, srun, Cray PALS and Flux set.
 package launcher
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -17,6 +18,10 @@ const (
 	MPICH    = "mpich"
 	Torchrun = "torchrun"
 	Slurm    = "slurm"
+	PALS     = "pals"
+	Flux     = "flux"
+	// MPI stands for a launcher that only MPI itself knows of.
+	MPI = "mpi"
 )
 
 // MaxRanks limits the size of a job.
@@ -31,6 +36,8 @@ type Place struct {
 	Launcher             string
 	Rank, Size           int
 	LocalRank, LocalSize int
+	// SizeUnknown means that only MPI has the size, and Size is the least that it can be.
+	SizeUnknown bool
 }
 
 // A row is one launcher's variables. Rows are never mixed, because a process
@@ -44,7 +51,10 @@ var (
 	hydraRow   = row{MPICH, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"}
 	pmiRow     = row{MPICH, "PMI_RANK", "PMI_SIZE", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"}
 	torchRow   = row{Torchrun, "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"}
+	fluxRow    = row{Flux, "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID", ""}
 )
+
+const palsRank = "PALS_RANKID"
 
 // Detect returns the place that the innermost launcher gave the process. With
 // no launcher, or with an error, it is rank 0 of 1.
@@ -58,12 +68,12 @@ func Detect(env Env) (Place, error) {
 		place, err = openMPIRow.read(env)
 	case hydraRow.present(env) && env(hydraRow.localRank) != "":
 		place, err = hydraRow.read(env)
-	case torchRow.present(env):
-		place, err = torchRow.read(env)
-	case underSrun(env):
-		place, err = readSlurm(env)
-	case pmiRow.present(env): // srun sets these too, with no local rank
-		place, err = pmiRow.read(env)
+	default:
+		place, err = readScheduler(env)
+		// A script that sets RANK from the scheduler's variables seldom sets the local size.
+		if torchRow.present(env) && (env(torchRow.localSize) != "" || !place.isCopiedToRank(env)) {
+			place, err = torchRow.read(env)
+		}
 	}
 	if err != nil || place.Launcher == "" {
 		return Place{Size: 1, LocalSize: 1}, exit.Usage.Wrap(err)
@@ -71,10 +81,58 @@ func Detect(env Env) (Place, error) {
 	return place, nil
 }
 
+// readScheduler tries Slurm after the others, which inherit its variables.
+func readScheduler(env Env) (Place, error) {
+	switch {
+	case fluxRow.present(env):
+		return readFlux(env)
+	case env(palsRank) != "":
+		return readPALS(env)
+	case underSrun(env):
+		return readSlurm(env)
+	case pmiRow.present(env): // All of those set these too, mostly with no local rank.
+		return pmiRow.read(env)
+	}
+	return Place{}, nil
+}
+
+func (p Place) isCopiedToRank(env Env) bool {
+	return p.Launcher != "" && p.Launcher != MPICH && env(torchRow.rank) == strconv.Itoa(p.Rank) && env(torchRow.size) == strconv.Itoa(p.Size)
+}
+
+// readFlux takes the ranks to be spread evenly, since Flux gives no local size.
+func readFlux(env Env) (Place, error) {
+	p, err := fluxRow.read(env)
+	if err != nil {
+		return p, err
+	}
+	nodes, err := number(env, "FLUX_JOB_NNODES", 1, 1, MaxRanks)
+	if err != nil {
+		return p, err
+	}
+	p.LocalSize = max((p.Size+nodes-1)/nodes, p.LocalRank+1)
+	return p, nil
+}
+
+// readPALS takes the size from another variable if it can, since PALS has none.
+func readPALS(env Env) (Place, error) {
+	r := row{PALS, palsRank, either(env, pmiRow.size, torchRow.size), "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"}
+	if env(r.size) != "" {
+		return r.read(env)
+	}
+	rank, rankErr := number(env, r.rank, 0, 0, MaxRanks-1)
+	localSize, sizeErr := number(env, r.localSize, 1, 1, MaxRanks)
+	if err := cmp.Or(rankErr, sizeErr); err != nil {
+		return Place{}, err
+	}
+	localRank, err := number(env, r.localRank, rank%localSize, 0, localSize-1)
+	return Place{PALS, rank, max(rank+1, localSize), localRank, localSize, true}, err
+}
+
 // OffersMPI reports whether MPI_Init would find a process manager to talk to.
 // The workers of torchrun inherit PMI variables that were meant for torchrun.
 func OffersMPI(env Env) bool {
-	return !underTorchrun(env) && env(openMPIRow.rank)+env("PMI_RANK")+env("PMI_FD")+env("PMI_PORT")+env("PMIX_RANK") != ""
+	return !underTorchrun(env) && env(openMPIRow.rank)+env("PMI_RANK")+env("PMI_FD")+env("PMI_PORT")+env("PMIX_RANK")+env(palsRank) != ""
 }
 
 // JobID returns a text that the job's ranks share and that other jobs lack, or
@@ -90,6 +148,9 @@ func (p Place) JobID(env Env) string {
 	}
 	if p.Launcher == OpenMPI && env("PMIX_NAMESPACE") != "" {
 		parts = append(parts, env("PMIX_NAMESPACE"))
+	}
+	if id := env(map[string]string{PALS: "PALS_APID", Flux: "FLUX_JOB_ID"}[p.Launcher]); id != "" {
+		parts = append(parts, id)
 	}
 	if underSrun(env) && env("SLURM_JOB_ID") != "" && (p.Launcher == Slurm || p.Launcher == Torchrun) {
 		parts = append(parts, env("SLURM_CLUSTER_NAME"), env("SLURM_JOB_ID"), env("SLURM_STEP_ID"))

@@ -34,18 +34,23 @@ func (w *World) Duplicate() (*Comm, error) {
 // Do returns when this rank's part of the request is done.
 func (c *Comm) Do(r *collective.Request) error {
 	in, out, count, kind := C.uintptr_t(r.In), C.uintptr_t(r.Out), C.int(r.OutCount), typeOf(r.Type)
-	if r.InPlace && r.Operation != collective.SendRecv {
+	op := C.gs_mpi_op(r.Reduction.Number())
+	if r.Operation == collective.Reduce && c.world.Rank != 0 {
+		out = 0 // Only the root has an output, and only it may work in place.
+	} else if r.InPlace && r.Operation != collective.SendRecv {
 		in = 0
 	}
 	c.world.calls.Add(1)
 	defer c.world.calls.Add(-1)
 	switch r.Operation {
 	case collective.AllReduce:
-		return check(C.gs_mpi_all_reduce(c.handle, in, out, count, kind))
+		return check(C.gs_mpi_all_reduce(c.handle, in, out, count, kind, op))
+	case collective.Reduce:
+		return check(C.gs_mpi_reduce(c.handle, in, out, count, kind, op))
 	case collective.AllGather:
 		return check(C.gs_mpi_all_gather(c.handle, in, out, count, kind))
 	case collective.ReduceScatter:
-		return check(C.gs_mpi_reduce_scatter(c.handle, in, out, count, kind))
+		return check(C.gs_mpi_reduce_scatter(c.handle, in, out, count, kind, op))
 	case collective.AllToAll:
 		return check(C.gs_mpi_all_to_all(c.handle, in, out, count, kind))
 	case collective.Broadcast:

@@ -27,6 +27,7 @@ typedef gs_mpi_handle handle;
   X(Get_count, const void *, handle, int *)                                                               \
   X(Test, handle *, int *, void *)                                                                        \
   X(Allreduce, const void *, void *, int, handle, handle, handle)                                         \
+  X(Reduce, const void *, void *, int, handle, handle, int, handle)                                       \
   X(Allgather, const void *, int, handle, void *, int, handle, handle)                                    \
   X(Reduce_scatter_block, const void *, void *, int, handle, handle, handle)                              \
   X(Alltoall, const void *, int, handle, void *, int, handle, handle)                                     \
@@ -42,7 +43,7 @@ static struct {
 
 // What each library's mpi.h would have compiled in.
 static struct constants {
-  handle world, sum, errors_return, types[GS_MPI_TYPES];
+  handle world, errors_return, ops[GS_MPI_OPS], types[GS_MPI_TYPES];
   intptr_t in_place;
   int any_source, no_peer, source_field;
 } abi;
@@ -55,13 +56,15 @@ enum { THREAD_MULTIPLE = 3, TAG = 0 };
 
 static struct constants open_mpi_constants(gs_binder *from) {
 #define GLOBAL(name) (handle) gs_symbol(from, "ompi_mpi_" name, true)
-  return (struct constants){GLOBAL("comm_world"), GLOBAL("op_sum"), GLOBAL("errors_return"),
+  return (struct constants){GLOBAL("comm_world"), GLOBAL("errors_return"),
+                            {GLOBAL("op_sum"), GLOBAL("op_prod"), GLOBAL("op_max"), GLOBAL("op_min")},
                             {GLOBAL("byte"), GLOBAL("int32_t"), GLOBAL("int64_t"), GLOBAL("float"), GLOBAL("double")},
                             .in_place = 1, .any_source = -1, .no_peer = -2, .source_field = 0};
 }
 
 static const struct constants mpich_constants = {
-    0x44000000, 0x58000003, 0x54000001, {0x4c00010d, 0x4c000439, 0x4c00083a, 0x4c00040a, 0x4c00080b},
+    0x44000000, 0x54000001, {0x58000003, 0x58000004, 0x58000001, 0x58000002},
+    {0x4c00010d, 0x4c000439, 0x4c00083a, 0x4c00040a, 0x4c00080b},
     .in_place = -1, .any_source = -2, .no_peer = -1, .source_field = 2};
 
 bool gs_mpi_has_interface(void *library, bool open_mpi, char *banner) {
@@ -154,16 +157,20 @@ gs_mpi_status gs_mpi_duplicate(handle *comm) {
 
 static const void *source(uintptr_t send) { return send ? (const void *)send : (const void *)abi.in_place; }
 
-gs_mpi_status gs_mpi_all_reduce(handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type) {
-  return CALL(Allreduce, source(send), (void *)recv, count, abi.types[type], abi.sum, comm);
+gs_mpi_status gs_mpi_all_reduce(handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type, gs_mpi_op op) {
+  return CALL(Allreduce, source(send), (void *)recv, count, abi.types[type], abi.ops[op], comm);
+}
+
+gs_mpi_status gs_mpi_reduce(handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type, gs_mpi_op op) {
+  return CALL(Reduce, source(send), (void *)recv, count, abi.types[type], abi.ops[op], 0, comm);
 }
 
 gs_mpi_status gs_mpi_all_gather(handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type) {
   return CALL(Allgather, source(send), count, abi.types[type], (void *)recv, count, abi.types[type], comm);
 }
 
-gs_mpi_status gs_mpi_reduce_scatter(handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type) {
-  return CALL(Reduce_scatter_block, source(send), (void *)recv, count, abi.types[type], abi.sum, comm);
+gs_mpi_status gs_mpi_reduce_scatter(handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type, gs_mpi_op op) {
+  return CALL(Reduce_scatter_block, source(send), (void *)recv, count, abi.types[type], abi.ops[op], comm);
 }
 
 gs_mpi_status gs_mpi_all_to_all(handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type) {

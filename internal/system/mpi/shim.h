@@ -11,6 +11,7 @@
 typedef uintptr_t gs_mpi_handle;
 
 typedef enum { GS_MPI_BYTE, GS_MPI_INT32, GS_MPI_INT64, GS_MPI_FLOAT32, GS_MPI_FLOAT64, GS_MPI_TYPES } gs_mpi_type;
+typedef enum { GS_MPI_SUM, GS_MPI_PROD, GS_MPI_MAX, GS_MPI_MIN, GS_MPI_OPS } gs_mpi_op;
 
 // MPICH's is the longer of the two limits on version and error texts.
 enum { GS_MPI_TEXT = 8192 };
@@ -40,9 +41,10 @@ gs_mpi_status gs_mpi_test(gs_mpi_handle *request, int *done);
 
 // A send address of 0 means in place.
 gs_mpi_status gs_mpi_duplicate(gs_mpi_handle *comm);
-gs_mpi_status gs_mpi_all_reduce(gs_mpi_handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type);
+gs_mpi_status gs_mpi_all_reduce(gs_mpi_handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type, gs_mpi_op op);
+gs_mpi_status gs_mpi_reduce(gs_mpi_handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type, gs_mpi_op op);
 gs_mpi_status gs_mpi_all_gather(gs_mpi_handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type);
-gs_mpi_status gs_mpi_reduce_scatter(gs_mpi_handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type);
+gs_mpi_status gs_mpi_reduce_scatter(gs_mpi_handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type, gs_mpi_op op);
 gs_mpi_status gs_mpi_all_to_all(gs_mpi_handle comm, uintptr_t send, uintptr_t recv, int count, gs_mpi_type type);
 gs_mpi_status gs_mpi_broadcast(gs_mpi_handle comm, uintptr_t data, int count, gs_mpi_type type);
 // A peer of -1 leaves that half out.

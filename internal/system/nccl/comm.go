@@ -89,7 +89,7 @@ func (l *Library) Connect(id ID, rank, ranks int) (*Comm, error) {
 // Enqueue puts a request on a stream.
 func (c *Comm) Enqueue(r *collective.Request, stream uintptr) error {
 	request := C.gs_nccl_request{
-		library: c.library.c, comm: c.handle, stream: C.uintptr_t(stream), _type: typeOf(r.Type),
+		library: c.library.c, comm: c.handle, stream: C.uintptr_t(stream), _type: typeOf(r.Type), reduction: C.int(r.Reduction.Number()),
 		send: C.uintptr_t(r.In), send_count: C.size_t(r.InCount), recv: C.uintptr_t(r.Out), recv_count: C.size_t(r.OutCount),
 	}
 	switch r.Operation {
@@ -99,6 +99,8 @@ func (c *Comm) Enqueue(r *collective.Request, stream uintptr) error {
 		return c.library.check(C.gs_nccl_all_gather(request))
 	case collective.ReduceScatter:
 		return c.library.check(C.gs_nccl_reduce_scatter(request))
+	case collective.Reduce:
+		return c.library.check(C.gs_nccl_reduce(request))
 	case collective.Broadcast:
 		return c.library.check(C.gs_nccl_broadcast(request))
 	case collective.AllToAll:
@@ -120,6 +122,8 @@ func typeOf(t collective.Type) C.gs_nccl_type {
 		return C.GS_NCCL_INT64
 	case collective.Float16:
 		return C.GS_NCCL_FLOAT16
+	case collective.BFloat16:
+		return C.GS_NCCL_BFLOAT16
 	case collective.Float32:
 		return C.GS_NCCL_FLOAT32
 	case collective.Float64:

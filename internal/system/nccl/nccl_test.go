@@ -70,6 +70,14 @@ func TestCallsAndErrors(t *testing.T) {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
+	// The numbers are those of nccl.h.
+	for reduction, number := range map[collective.Reduction]int{collective.Sum: 0, collective.Prod: 1, collective.Max: 2, collective.Min: 3} {
+		request := &collective.Request{Operation: collective.Reduce, Type: collective.BFloat16, Reduction: reduction, In: 100, Out: 200, OutCount: 5}
+		want := fmt.Sprintf("ncclReduce: invalid argument: 100>200 count 5 type 9 op %d root 0 comm 7 stream 9", number)
+		if got := fmt.Sprint(comm.Enqueue(request, 9)); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
 	if err := comm.Close(); err != nil {
 		t.Error(err)
 	}

@@ -16,6 +16,7 @@
   X(AllReduce, const void *, void *, size_t, int, int, void *, void *)     \
   X(AllGather, const void *, void *, size_t, int, void *, void *)          \
   X(ReduceScatter, const void *, void *, size_t, int, int, void *, void *) \
+  X(Reduce, const void *, void *, size_t, int, int, int, void *, void *)   \
   X(Broadcast, const void *, void *, size_t, int, int, void *, void *)     \
   X(Send, const void *, size_t, int, int, void *, void *)                  \
   X(Recv, void *, size_t, int, int, void *, void *)
@@ -36,7 +37,7 @@ const char *gs_nccl_in_progress(void) { return __atomic_load_n(&in_progress, __A
 #define CALL(library, name, ...) (enter("nccl" #name), leave((library)->name(__VA_ARGS__), "nccl" #name))
 #define ENQUEUE(r, name, ...) CALL((r).library, name, __VA_ARGS__, (void *)(r).comm, (void *)(r).stream)
 
-enum { SUM = 0, ROOT = 0, IN_PROGRESS = 7 };
+enum { ROOT = 0, IN_PROGRESS = 7 };
 
 gs_nccl *gs_nccl_new(void) { return calloc(1, sizeof(gs_nccl)); }
 
@@ -82,7 +83,7 @@ gs_nccl_status gs_nccl_health(const gs_nccl *library, uintptr_t comm) {
 gs_nccl_status gs_nccl_destroy(const gs_nccl *library, uintptr_t comm) { return CALL(library, CommDestroy, (void *)comm); }
 
 gs_nccl_status gs_nccl_all_reduce(gs_nccl_request r) {
-  return ENQUEUE(r, AllReduce, (void *)r.send, (void *)r.recv, r.recv_count, r.type, SUM);
+  return ENQUEUE(r, AllReduce, (void *)r.send, (void *)r.recv, r.recv_count, r.type, r.reduction);
 }
 
 gs_nccl_status gs_nccl_all_gather(gs_nccl_request r) {
@@ -90,7 +91,11 @@ gs_nccl_status gs_nccl_all_gather(gs_nccl_request r) {
 }
 
 gs_nccl_status gs_nccl_reduce_scatter(gs_nccl_request r) {
-  return ENQUEUE(r, ReduceScatter, (void *)r.send, (void *)r.recv, r.recv_count, r.type, SUM);
+  return ENQUEUE(r, ReduceScatter, (void *)r.send, (void *)r.recv, r.recv_count, r.type, r.reduction);
+}
+
+gs_nccl_status gs_nccl_reduce(gs_nccl_request r) {
+  return ENQUEUE(r, Reduce, (void *)r.send, (void *)r.recv, r.recv_count, r.type, r.reduction, ROOT);
 }
 
 gs_nccl_status gs_nccl_broadcast(gs_nccl_request r) {

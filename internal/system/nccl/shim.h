@@ -13,7 +13,14 @@ typedef struct {
 } gs_nccl_id;
 
 // The values are ncclDataType_t's.
-typedef enum { GS_NCCL_INT32 = 2, GS_NCCL_INT64 = 4, GS_NCCL_FLOAT16 = 6, GS_NCCL_FLOAT32 = 7, GS_NCCL_FLOAT64 = 8 } gs_nccl_type;
+typedef enum {
+  GS_NCCL_INT32 = 2,
+  GS_NCCL_INT64 = 4,
+  GS_NCCL_FLOAT16 = 6,
+  GS_NCCL_FLOAT32 = 7,
+  GS_NCCL_FLOAT64 = 8,
+  GS_NCCL_BFLOAT16 = 9,
+} gs_nccl_type;
 
 // The outcome of a call. A code of 0 is success.
 typedef struct {
@@ -26,6 +33,7 @@ typedef struct {
   uintptr_t comm, stream, send, recv;
   size_t send_count, recv_count;
   gs_nccl_type type;
+  int reduction;  // an ncclRedOp_t
 } gs_nccl_request;
 
 enum { GS_NCCL_TEXT = 1024 };
@@ -47,6 +55,7 @@ gs_nccl_status gs_nccl_destroy(const gs_nccl *library, uintptr_t comm);
 gs_nccl_status gs_nccl_all_reduce(gs_nccl_request r);
 gs_nccl_status gs_nccl_all_gather(gs_nccl_request r);
 gs_nccl_status gs_nccl_reduce_scatter(gs_nccl_request r);
+gs_nccl_status gs_nccl_reduce(gs_nccl_request r);
 gs_nccl_status gs_nccl_broadcast(gs_nccl_request r);
 gs_nccl_status gs_nccl_all_to_all(gs_nccl_request r, int ranks, size_t part_bytes);
 // A peer of -1 leaves that half out.

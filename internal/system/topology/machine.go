@@ -140,9 +140,15 @@ func (m *Machine) nearest(node int, candidates List) int {
 	return slices.MinFunc(candidates, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
 }
 
+// read leaves out the NUL that some kernels end a list with.
+func (m *Machine) read(path string) (string, error) {
+	data, err := fs.ReadFile(m.root, path)
+	return strings.Trim(string(data), " \t\r\n\x00"), err
+}
+
 func (m *Machine) text(path string) string {
-	data, _ := fs.ReadFile(m.root, path)
-	return strings.TrimSpace(string(data))
+	text, _ := m.read(path)
+	return text
 }
 
 func (m *Machine) number(path string) int {
@@ -154,11 +160,11 @@ func (m *Machine) number(path string) int {
 }
 
 func (m *Machine) list(path string) (List, error) {
-	data, err := fs.ReadFile(m.root, path)
+	text, err := m.read(path)
 	if err != nil {
 		return nil, err
 	}
-	list, err := ParseList(string(data))
+	list, err := ParseList(text)
 	if err != nil {
 		return nil, fmt.Errorf("/%s: %w", path, err)
 	}

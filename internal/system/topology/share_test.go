@@ -214,3 +214,18 @@ func FuzzSysfs(f *testing.F) {
 		}
 	})
 }
+
+func TestFilesThatEndInANUL(t *testing.T) {
+	l := layout{sockets: 2, nodesPerSocket: 1, coresPerNode: 4, threads: 1, gpuNodes: []int{0, 1}}
+	root, devices := l.files()
+	for _, file := range root {
+		file.Data = append(file.Data, 0)
+	}
+	machine, err := Read(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if share := machine.Near(devices, 1, 2); share.CPUs.String() != "4-7" || share.Memory.String() != "1" {
+		t.Errorf("%+v", share)
+	}
+}

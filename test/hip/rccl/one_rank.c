@@ -4,7 +4,7 @@
 
 int hipMemcpyDtoDAsync(void *to, void *from, size_t bytes, void *stream);
 
-enum { INT64 = 4, FLOAT16 = 6, FLOAT64 = 8, INVALID_USAGE = 5 };
+enum { INT64 = 4, FLOAT16 = 6, FLOAT64 = 8, BFLOAT16 = 9, INVALID_USAGE = 5 };
 
 typedef struct {
   char bytes[128];
@@ -13,7 +13,7 @@ typedef struct {
 static void *sent;
 
 static int copy(void *from, void *to, size_t count, int type, void *stream) {
-  size_t element = type == FLOAT16 ? 2 : type == INT64 || type == FLOAT64 ? 8 : 4;
+  size_t element = type == FLOAT16 || type == BFLOAT16 ? 2 : type == INT64 || type == FLOAT64 ? 8 : 4;
   return from != to && hipMemcpyDtoDAsync(to, from, count * element, stream) != 0;
 }
 
@@ -34,6 +34,10 @@ int ncclAllReduce(void *from, void *to, size_t count, int type, int op, void *co
 }
 
 int ncclReduceScatter(void *from, void *to, size_t count, int type, int op, void *comm, void *stream) {
+  return copy(from, to, count, type, stream);
+}
+
+int ncclReduce(void *from, void *to, size_t count, int type, int op, int root, void *comm, void *stream) {
   return copy(from, to, count, type, stream);
 }
 

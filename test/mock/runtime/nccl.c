@@ -11,7 +11,7 @@ enum { UNHANDLED_DEVICE_ERROR = 1 };
   EXPORT int name parameters { return mock_enter(#name) || (code) ? UNHANDLED_DEVICE_ERROR : 0; }
 
 static int deliver(const void *send, void *recv, size_t count, int type, void *comm, void *stream) {
-  size_t size = type == GS_NCCL_FLOAT16 ? 2 : type == GS_NCCL_INT64 || type == GS_NCCL_FLOAT64 ? 8 : 4;
+  size_t size = type == GS_NCCL_FLOAT16 || type == GS_NCCL_BFLOAT16 ? 2 : type == GS_NCCL_INT64 || type == GS_NCCL_FLOAT64 ? 8 : 4;
   return mock_check(comm, COMMUNICATOR) ?: send == recv ? 0 : mock_copy(recv, send, count * size, stream);
 }
 
@@ -35,6 +35,8 @@ CALL(ncclAllGather, (const void *send, void *recv, size_t count, int type, void 
 WITH_OPTION(ncclAllReduce)
 WITH_OPTION(ncclReduceScatter)
 WITH_OPTION(ncclBroadcast)
+CALL(ncclReduce, (const void *send, void *recv, size_t count, int type, int op, int root, void *comm, void *stream),
+     deliver(send, recv, count, type, comm, stream))
 
 EXPORT int ncclCommDestroy(void *comm) {
   bool fails = mock_enter(__func__);

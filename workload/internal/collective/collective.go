@@ -3,14 +3,17 @@
 package collective
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/system/cgroup"
 	"github.com/gpuspin/gpuspin/internal/system/collective"
 	"github.com/gpuspin/gpuspin/internal/system/mpi"
 	"github.com/gpuspin/gpuspin/internal/system/nccl"
@@ -31,6 +34,11 @@ func (p *Engine) Prepare(h *harness.Harness, configs []results.CollectiveConfig)
 	device := h.Devices()[job.LocalRank%len(h.Devices())]
 	if job.Launcher == "" && len(h.Devices()) > 1 {
 		h.Warn(fmt.Sprintf("a rank drives one GPU, so only device %d is tested: start a rank for each with mpirun, srun or torchrun", device.Info().Ordinal))
+	}
+	// A GPU's library moves data on threads of its own. mpirun gives a rank one core unless told otherwise.
+	if cpus := min(float64(runtime.NumCPU()), *cmp.Or(cgroup.Quota(), new(2.0))); cpus < 2 {
+		h.Warn(fmt.Sprintf("this rank and its library's threads share %.3g CPU, so the host may limit the figures: "+
+			"give each rank more, as with mpirun --bind-to none or srun --cpus-per-task 4", cpus))
 	}
 	e := &endpoint{h: h, job: job, device: device, onCPU: h.Backend().IsCPU(), rank: job.Rank, ranks: job.Size}
 	for _, config := range configs {

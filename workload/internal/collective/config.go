@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -22,7 +23,13 @@ const (
 
 // Check refuses what is wrong on any device and with any ranks.
 func (*Engine) Check(c results.CollectiveConfig) (results.CollectiveConfig, error) {
-	return c, check(c)
+	c.Reduction = cmp.Or(c.Reduction, string(collective.Sum))
+	err := check(c)
+	if !collective.Operation(c.Operation).Reduces() {
+		// As in nccl-tests, it has no effect, and so must not tell two points apart.
+		c.Reduction = string(collective.Sum)
+	}
+	return c, err
 }
 
 func check(c results.CollectiveConfig) error {
@@ -32,6 +39,8 @@ func check(c results.CollectiveConfig) error {
 		return fmt.Errorf("%q is not one of the operations %v", c.Operation, collective.Operations)
 	case !slices.Contains(collective.Types, collective.Type(c.Type)):
 		return setting.Errorf("%s: %q is not one of %v", setting.Field("Type"), c.Type, collective.Types)
+	case !slices.Contains(collective.Reductions, collective.Reduction(c.Reduction)):
+		return setting.Errorf("%s: %q is not one of %v", setting.Field("Reduction"), c.Reduction, collective.Reductions)
 	case c.SizeBytes > math.MaxInt64:
 		return setting.Errorf("%s is too large", setting.Field("CollectiveConfig.SizeBytes"))
 	case c.Iterations == 0:
@@ -90,9 +99,9 @@ func (e *endpoint) checkRestrictions(c results.CollectiveConfig) error {
 		steps = 3 * uint64(e.ranks)
 	}
 	switch {
-	case m.Type == collective.Float16 && e.onCPU:
-		return setting.Errorf("%s float16 needs a GPU: MPI has no such type", setting.Field("Type"))
-	case c.Check && m.Operation.Reduces() && e.ranks > m.Type.MaxRanks():
+	case m.Type.Size() == 2 && e.onCPU:
+		return setting.Errorf("%s %s needs a GPU: MPI has no such type", setting.Field("Type"), m.Type)
+	case c.Check && m.Operation.Reduces() && m.Reduction == collective.Sum && e.ranks > m.Type.MaxRanks():
 		return setting.Errorf("%s: %s holds exact sums over at most %d ranks: use a wider type, or %s 0", setting.Field("Check"), m.Type, m.Type.MaxRanks(), setting.Field("Check"))
 	case c.Algorithm == "ring" && e.ranks < 2:
 		return setting.Errorf("%s 1: a ring needs at least 2 ranks, and this job has 1", setting.Field("Algorithm"))
@@ -122,6 +131,7 @@ func (e *endpoint) checkRows(configs []results.CollectiveConfig) error {
 // message returns what runs for a config. A dynamic one has whole rows.
 func (e *endpoint) message(c results.CollectiveConfig) collective.Message {
 	m := collective.NewMessage(collective.Operation(c.Operation), collective.Type(c.Type), e.ranks, c.SizeBytes)
+	m.Reduction = collective.Reduction(c.Reduction)
 	if c.Dynamic {
 		length, _ := rowLength(c.Shape)
 		m.Count -= m.Count % length

@@ -60,7 +60,7 @@ func (e *endpoint) compile(m collective.Message, program collective.Program) fun
 	for _, step := range program.Steps {
 		in, out := e.slice(m.Type, step.In), e.slice(m.Type, step.Out)
 		request := &collective.Request{
-			Operation: m.Operation, Type: m.Type, In: uintptr(in.Address()), InCount: m.Count,
+			Operation: m.Operation, Type: m.Type, Reduction: m.Reduction, In: uintptr(in.Address()), InCount: m.Count,
 			Out: uintptr(out.Address()), OutCount: m.Count, InPlace: step.In.Buffer == step.Out.Buffer,
 		}
 		switch step.Action {
@@ -73,8 +73,8 @@ func (e *endpoint) compile(m collective.Message, program collective.Program) fun
 		case collective.Copy:
 			steps = append(steps, func() error { return e.copy(out, in) })
 		case collective.Add:
-			other, element := e.slice(m.Type, step.Other), elements[m.Type]
-			steps = append(steps, func() error { return e.add(out, in, other, element) })
+			other, element, reduction := e.slice(m.Type, step.Other), elements[m.Type], reductions[m.Reduction]
+			steps = append(steps, func() error { return e.add(out, in, other, element, reduction) })
 		}
 	}
 	return func() error {
@@ -88,8 +88,12 @@ func (e *endpoint) compile(m collective.Message, program collective.Program) fun
 }
 
 var elements = map[collective.Type]hip.Element{
-	collective.Int32: hip.Int32, collective.Int64: hip.Int64,
+	collective.Int32: hip.Int32, collective.Int64: hip.Int64, collective.BFloat16: hip.BFloat16,
 	collective.Float16: hip.Float16, collective.Float32: hip.Float32, collective.Float64: hip.Float64,
+}
+
+var reductions = map[collective.Reduction]hip.Reduction{
+	collective.Sum: hip.Sum, collective.Prod: hip.Product, collective.Max: hip.Max, collective.Min: hip.Min,
 }
 
 func (e *endpoint) call(comm int, request *collective.Request) error {
@@ -108,9 +112,9 @@ func (e *endpoint) copy(to, from hip.Buffer) error {
 	return e.stream.Copy(to, from)
 }
 
-func (e *endpoint) add(sum, a, b hip.Buffer, element hip.Element) error {
+func (e *endpoint) add(out, a, b hip.Buffer, element hip.Element, reduction hip.Reduction) error {
 	e.work.Kernels++
-	if err := e.stream.Add(sum, a, b, element); err != nil || !e.onCPU {
+	if err := e.stream.Reduce(out, a, b, element, reduction); err != nil || !e.onCPU {
 		return err
 	}
 	return e.stream.Synchronize()

@@ -56,7 +56,7 @@ const bindField = setting.Field("Bind")
 func Join(ctx context.Context, o Options, settings Settings, warn func(string)) (*Job, error) {
 	j := &Job{options: o, settings: settings, warn: warn, caller: ctx, ctx: ctx, release: func() {}}
 	var err error
-	j.Place, err = launcher.Detect(os.Getenv)
+	j.Place, err = mpi.Locate(ctx, o.MPI, os.Getenv, o.Timeout)
 	if err != nil {
 		return j, err
 	}

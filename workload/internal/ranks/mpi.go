@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
+	"github.com/gpuspin/gpuspin/internal/system/launcher"
 	"github.com/gpuspin/gpuspin/internal/system/mpi"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/workload/internal/ranks/meeting"
@@ -22,6 +23,7 @@ import (
 // The meetings of a job, in the order that they come.
 const (
 	topicSettings meeting.Topic = iota
+	topicHosts
 	topicSetUp
 	topicStart
 	topicOutcome
@@ -63,7 +65,7 @@ func (j *Job) startMPI() (*link, error) {
 }
 
 func (j *Job) newLink() (*link, error) {
-	world, err := mpi.Start(j.caller, j.Place, os.Getenv, j.options.Timeout)
+	world, err := mpi.Started(j.caller, j.Place, os.Getenv, j.options.Timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +111,29 @@ func (j *Job) connect() (err error) {
 	}
 	if answer.Warning != "" && j.Rank == 0 {
 		j.warn(answer.Warning)
+	}
+	if j.Launcher == launcher.MPI {
+		return j.findLocalRank()
+	}
+	return nil
+}
+
+// findLocalRank counts the ranks on this host, where no launcher's variables do.
+func (j *Job) findLocalRank() error {
+	own, _ := os.Hostname()
+	hosts, absent, err := meet(j.ctx, j.link.room, topicHosts, own, func(all []*string) []*string { return all })
+	err = cmp.Or(err, j.missed(absent))
+	if err != nil {
+		return err
+	}
+	j.LocalSize = 0
+	for rank, host := range hosts {
+		if rank == j.Rank {
+			j.LocalRank = j.LocalSize
+		}
+		if host != nil && *host == own {
+			j.LocalSize++
+		}
 	}
 	return nil
 }

@@ -52,6 +52,10 @@ int ncclReduceScatter(size_t send, size_t recv, size_t count, int type, int op, 
   return ncclAllReduce(send, recv, count, type, op, comm, stream);
 }
 
+int ncclReduce(size_t send, size_t recv, size_t count, int type, int op, int root, size_t comm, size_t stream) {
+  return NOTE(BUFFERS " op %d root %d" ON, send, recv, count, type, op, root, comm, stream), INVALID_ARGUMENT;
+}
+
 int ncclBroadcast(size_t send, size_t recv, size_t count, int type, int root, size_t comm, size_t stream) {
   return NOTE(BUFFERS " root %d" ON, send, recv, count, type, root, comm, stream), INVALID_ARGUMENT;
 }
