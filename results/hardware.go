@@ -2,6 +2,8 @@ package results
 
 // Hardware is what sysfs and the vendor's management library add to a Device.
 type Hardware struct {
+	// UUID names the GPU wherever it is plugged in.
+	UUID          *string `json:"uuid"`
 	DriverVersion *string `json:"driver_version"`
 	NUMANode      *int    `json:"numa_node"`
 	PCIe          *PCIe   `json:"pcie"`

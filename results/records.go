@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -17,15 +18,20 @@ import (
 const (
 	recordsMagic   = "gpuspin records\n"
 	recordsVersion = 1
+	headerBytes    = int64(len(recordsMagic) + 4)
 	blockHeadBytes = 5
 	maxBlockBytes  = 16 << 20
 
 	blockBatch = 1
 	blockEnd   = 2
+	blockNote  = 3
+	// blockSampleEnd takes the place of blockEnd, so that no release takes a sample for the whole.
+	blockSampleEnd = 4
 )
 
 // ErrCutShort is wrapped by the error that ends the batches of a records file
-// whose writer did not finish. All the batches before it are whole.
+// whose writer did not finish, or that holds only a sample for a trace. All the
+// batches before it are whole.
 var ErrCutShort = errors.New("the records are cut short")
 
 // RecordsWriter writes a records file. It is safe for concurrent use.
@@ -54,14 +60,21 @@ func (w *RecordsWriter) Write(batch *Batch) error {
 	return err
 }
 
+// Note appends data that only [ScanRecords] shows, and flushes the file.
+func (w *RecordsWriter) Note(data []byte) error { return w.flushWith(blockNote, data) }
+
 // Close marks the file as whole and flushes it. It does not close the
 // underlying writer.
-func (w *RecordsWriter) Close() error {
+func (w *RecordsWriter) Close() error { return w.flushWith(blockEnd, nil) }
+
+// CloseSample is Close for a file from which batches were left out.
+func (w *RecordsWriter) CloseSample() error { return w.flushWith(blockSampleEnd, nil) }
+
+func (w *RecordsWriter) flushWith(kind byte, payload []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, err := w.out.Write([]byte{blockEnd, 0, 0, 0, 0}); err != nil {
-		return err
-	}
+	// Flush reports an error here.
+	_, _ = w.out.Write(append(binary.LittleEndian.AppendUint32([]byte{kind}, uint32(len(payload))), payload...))
 	return w.out.Flush()
 }
 
@@ -84,7 +97,10 @@ func (r *Result) Batches() iter.Seq2[*Batch, error] {
 		}
 		for _, path := range paths {
 			var matched, foreign, stopped bool
-			err := readRecordsFile(path, func(batch *Batch) bool {
+			err := ScanRecords(path, 0, func(batch *Batch, _ []byte, _ int64) bool {
+				if batch == nil {
+					return true
+				}
 				if !ours[batch.Run] {
 					foreign = true
 					return true
@@ -102,19 +118,27 @@ func (r *Result) Batches() iter.Seq2[*Batch, error] {
 	}
 }
 
-func readRecordsFile(path string, visit func(*Batch) bool) error {
+// ScanRecords passes visit each batch or note of one records file, which may
+// still be growing, until visit returns false. Both are valid during the call.
+// from is 0, or the end that an earlier scan gave, to go on from there.
+func ScanRecords(path string, from int64, visit func(batch *Batch, note []byte, end int64) bool) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := readRecords(file, visit); err != nil {
+	var in io.Reader = file
+	if from > 0 {
+		in = io.MultiReader(io.NewSectionReader(file, 0, headerBytes), io.NewSectionReader(file, from, math.MaxInt64-from))
+	}
+	if err := readRecords(in, from, visit); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }
 
-func readRecords(r io.Reader, visit func(*Batch) bool) error {
+// readRecords takes a header, and then the blocks from that place in the file.
+func readRecords(r io.Reader, from int64, visit func(batch *Batch, note []byte, end int64) bool) error {
 	in := bufio.NewReaderSize(r, 256<<10)
 	var (
 		buffer []byte
@@ -129,7 +153,7 @@ func readRecords(r io.Reader, visit func(*Batch) bool) error {
 		}
 		return buffer[:got], err
 	}
-	header, err := read(len(recordsMagic) + 4)
+	header, err := read(int(headerBytes))
 	if n := min(len(header), len(recordsMagic)); string(header[:n]) != recordsMagic[:n] {
 		return errors.New("not a gpuspin records file")
 	}
@@ -139,7 +163,7 @@ func readRecords(r io.Reader, visit func(*Batch) bool) error {
 	if version := binary.LittleEndian.Uint32(header[len(recordsMagic):]); version > recordsVersion {
 		return fmt.Errorf("the records have format version %d, and this gpuspin reads up to %d: upgrade gpuspin", version, recordsVersion)
 	}
-	for whole = int64(len(header)); ; whole += int64(blockHeadBytes + len(buffer)) {
+	for whole = max(from, headerBytes); ; whole += int64(blockHeadBytes + len(buffer)) {
 		head, err := read(blockHeadBytes)
 		if err != nil {
 			return err
@@ -149,6 +173,7 @@ func readRecords(r io.Reader, visit func(*Batch) bool) error {
 			return fmt.Errorf("the block at byte %d is past the limit of %d MiB", whole, maxBlockBytes>>20)
 		}
 		payload, err := read(int(size))
+		end := whole + blockHeadBytes + int64(size)
 		switch {
 		case err != nil:
 			return err
@@ -157,11 +182,15 @@ func readRecords(r io.Reader, visit func(*Batch) bool) error {
 			return fmt.Errorf("%w after byte %d", ErrCutShort, whole)
 		case kind == blockEnd:
 			return nil
+		case kind == blockSampleEnd:
+			return fmt.Errorf("%w: they hold only a sample for a trace", ErrCutShort)
+		case kind == blockNote && !visit(nil, payload, end):
+			return nil
 		case kind == blockBatch:
 			if err := batch.decode(payload); err != nil {
 				return fmt.Errorf("byte %d: %w", whole, err)
 			}
-			if !visit(&batch) {
+			if !visit(&batch, nil, end) {
 				return nil
 			}
 		}

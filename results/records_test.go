@@ -37,7 +37,10 @@ func encodeBatches(t testing.TB, batches []Batch) []byte {
 }
 
 func decodeBatches(data []byte) (batches []Batch, err error) {
-	err = readRecords(bytes.NewReader(data), func(b *Batch) bool {
+	err = readRecords(bytes.NewReader(data), 0, func(b *Batch, _ []byte, _ int64) bool {
+		if b == nil {
+			return true
+		}
 		kept := *b
 		kept.Launches, kept.Kernels, kept.Copies = slices.Clone(b.Launches), slices.Clone(b.Kernels), slices.Clone(b.Copies)
 		batches = append(batches, kept)

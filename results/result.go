@@ -120,6 +120,10 @@ type Run struct {
 	Clocks     []ClockMapping `json:"clock_mappings"`
 	Limit      *Limit         `json:"limit"`
 	Conditions *Conditions    `json:"conditions"`
+	// Health has an entry for each device that a management library reported on.
+	Health []Health `json:"health,omitempty"`
+	// Pace is absent for a run of under two intervals, and for a collective.
+	Pace *Pace `json:"pace,omitempty"`
 	// Records overrides Result.Records for a run that another process made.
 	Records    *string           `json:"records,omitempty"`
 	Copy       *CopyDetail       `json:"copy,omitempty"`

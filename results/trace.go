@@ -18,6 +18,8 @@ type Trace struct {
 	// Detail is run, batch or kernel. DetailChosen is false for a default.
 	Detail       string `json:"detail"`
 	DetailChosen bool   `json:"detail_chosen"`
+	// Live is true if each interval has a trace of its own, sent while the run lasted.
+	Live bool `json:"live,omitempty"`
 	// ParentSpanID and TraceState are those of the caller's span, if any.
 	ParentSpanID *string `json:"parent_span_id"`
 	TraceState   *string `json:"trace_state"`

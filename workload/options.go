@@ -3,6 +3,7 @@ package workload
 import (
 	"time"
 
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
 )
 
@@ -28,6 +29,8 @@ type Options struct {
 	// work that is done, from 0 to 1.
 	Progress func(done float64)
 	Placement
+	// Live is for the gpuspin program, and its type may change in any release.
+	Live live.Options
 }
 
 // Placement says where a process's workers sit, on its machine and in its job.
@@ -43,6 +46,6 @@ type Placement struct {
 func (o Options) forHarness() harness.Options {
 	return harness.Options{
 		Backend: o.Backend, Devices: o.Devices, Repeat: o.Repeat, StallTimeout: o.StallTimeout, Records: o.Records,
-		Notice: o.Notice, Progress: o.Progress, Labels: o.Labels, Bind: o.Bind, MPI: o.MPI,
+		Notice: o.Notice, Progress: o.Progress, Labels: o.Labels, Bind: o.Bind, MPI: o.MPI, Live: o.Live,
 	}
 }

@@ -5,7 +5,7 @@ import (
 )
 
 // A Stream is a file that grows for a long time, and of which a part is of use
-// too. An earlier file at its path stays until [Stream.Finish]. Without one it
+// too. An earlier file at its path stays until Publish or Finish. Without one it
 // is written in place, so that a crash leaves what there was.
 type Stream struct {
 	path string
@@ -35,6 +35,18 @@ func Create(path string) (*Stream, error) {
 func (s *Stream) Write(data []byte) (int, error) {
 	n, err := s.file.Write(data)
 	return n, explain(s.path, err)
+}
+
+// Publish puts what there is so far at the path, where the stream goes on growing.
+func (s *Stream) Publish() error {
+	if s.draft == nil {
+		return nil
+	}
+	if err := s.draft.publish(); err != nil {
+		return explain(s.path, err)
+	}
+	s.draft = nil
+	return nil
 }
 
 // Finish makes the stream the file at its path.

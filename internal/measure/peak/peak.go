@@ -13,6 +13,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/measure/peak/climb"
 	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/results"
@@ -267,6 +268,7 @@ func (s *Search) try(ctx context.Context, config results.DispatchConfig) (float6
 	}
 	quiet := s.options
 	quiet.Repeat, quiet.Records, quiet.Notice, quiet.Progress = 1, "", nil, nil
+	quiet.Live = live.Options{NoHealth: true}
 	trial := config
 	trial.DurationNs = int64(s.share(trialShare))
 	began := time.Now()

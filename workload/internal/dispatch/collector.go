@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"sync"
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
@@ -21,8 +22,12 @@ type collector struct {
 	dispatch   *dispatchRun
 	device     *hip.Device
 	partitions *hip.Partitions
-	timeline   *timeline
-	stats      []*workerStats
+	clock      watchdog.Clock
+
+	// mu keeps live figures from being read in the middle of a pass.
+	mu       sync.Mutex
+	timeline *timeline
+	stats    []*workerStats
 	// collected is the time of the last pass.
 	collected int64
 
@@ -48,6 +53,8 @@ func (c *collector) run(group *watchdog.Group, workersDone <-chan struct{}) {
 	c.err = process.Catch(func() error {
 		c.follow(group, workersDone)
 		c.collect(true)
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		c.timeline.finish(c.stats)
 		return nil
 	})
@@ -87,7 +94,7 @@ func (c *collector) follow(group *watchdog.Group, workersDone <-chan struct{}) {
 			continue
 		}
 		watched = now
-		c.leftWaiting = c.watchStreams(now, group.Timeout())
+		c.leftWaiting = c.watchStreams(c.clock.Now(), group.Timeout())
 		if over && (!c.leftWaiting || now.After(giveUp)) {
 			return
 		}
@@ -95,6 +102,8 @@ func (c *collector) follow(group *watchdog.Group, workersDone <-chan struct{}) {
 }
 
 func (c *collector) collect(final bool) (executed uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.eachLoop(func(a *workerStats, ready *readyWorker) { executed += ready.loop.Collect(final, a.visit) })
 	now := hip.Now()
 	if start := c.dispatch.region.Start(); executed > 0 {
@@ -106,7 +115,7 @@ func (c *collector) collect(final bool) (executed uint64) {
 }
 
 // watchStreams reports whether any stream still owes a record.
-func (c *collector) watchStreams(now time.Time, timeout time.Duration) (waiting bool) {
+func (c *collector) watchStreams(now, timeout time.Duration) (waiting bool) {
 	c.eachLoop(func(a *workerStats, ready *readyWorker) {
 		for i := range a.streams {
 			s, tally := &a.streams[i], ready.loop.Tally(i)
@@ -114,14 +123,14 @@ func (c *collector) watchStreams(now time.Time, timeout time.Duration) (waiting 
 			if records := tally.Executed + tally.WarmupExecuted; records != s.records {
 				// The worker may be in one long sync, and is not stuck.
 				ready.task.Tick()
-				s.records, s.waitingSince = records, time.Time{}
+				s.records, s.waitingSince = records, 0
 			}
 			switch {
 			case !tally.Waiting:
-				s.waitingSince = time.Time{}
-			case s.waitingSince.IsZero():
+				s.waitingSince = 0
+			case s.waitingSince == 0:
 				s.waitingSince = now
-			case now.Sub(s.waitingSince) >= timeout:
+			case now-s.waitingSince >= timeout:
 				ready.task.Stall()
 			}
 		}

@@ -47,6 +47,7 @@ type readyWorker struct {
 func newDispatchRun(h *harness.Harness, config results.DispatchConfig, run *results.Run, devices []*hip.Device) *dispatchRun {
 	d := &dispatchRun{h: h, config: config}
 	d.region = h.NewRegion(run, d.config.Threads)
+	d.region.Live = d.live
 	d.region.Idle = time.Duration(d.config.IdleNs)
 	d.region.Lead = 500*time.Microsecond + time.Duration(d.config.Threads)*50*time.Microsecond
 	for _, device := range devices {

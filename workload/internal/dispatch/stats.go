@@ -19,9 +19,7 @@ type workerStats struct {
 	tripBegan int64
 	// latestEnd is the device time by which all its kernels so far had ended.
 	latestEnd int64
-	// batch is the one being filled, of batched dispatches so far.
-	batch   results.Batch
-	batched int
+	batcher   batcher
 }
 
 type streamStats struct {
@@ -33,7 +31,7 @@ type streamStats struct {
 
 	// The watchdog's.
 	records      uint64
-	waitingSince time.Time
+	waitingSince time.Duration
 }
 
 func newWorkerStats(w *worker, streams int) *workerStats {

@@ -7,7 +7,6 @@ import (
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/dispatch/clockmap"
-	"github.com/gpuspin/gpuspin/workload/internal/harness"
 	"github.com/gpuspin/gpuspin/workload/internal/sink"
 )
 
@@ -17,7 +16,6 @@ const (
 	windowLaunches = 1 << 13
 	windowKernels  = 1 << 16
 
-	batchDispatches = 1024
 	// A launch that returned this long before the previous kernel ended was
 	// waiting for the device, and not just on its way there.
 	queuedNs = int64(20 * time.Microsecond)
@@ -39,7 +37,10 @@ type timeline struct {
 	opened   int64
 	bounded  bool
 	launches []heldLaunch
-	kernels  []results.Kernel // only if a sink takes records
+	// raw has the records of those launches, if a sink takes batches.
+	raw []hip.Record
+	// made is the last batch that a sink wanted.
+	made results.Batch
 }
 
 type heldLaunch struct {
@@ -69,6 +70,9 @@ func (t *timeline) add(a *workerStats, launch *hip.Launch) {
 	}
 	if t.nsPerTick != 0 {
 		t.addKernels(&held, &a.streams[launch.Stream], launch.Records)
+		if t.records != nil {
+			t.raw = append(t.raw, launch.Records...)
+		}
 	}
 	if held.kernels > 0 {
 		t.bounded = true
@@ -84,13 +88,13 @@ func (t *timeline) add(a *workerStats, launch *hip.Launch) {
 		t.opened = launch.Seen
 	}
 	t.launches = append(t.launches, held)
-	if len(t.launches) == windowLaunches || len(t.kernels) >= windowKernels {
+	if len(t.launches) == windowLaunches || len(t.raw) >= windowKernels {
 		t.closeWindow(launch.Seen)
 	}
 }
 
 func (t *timeline) addKernels(held *heldLaunch, s *streamStats, records []hip.Record) {
-	for node, record := range records {
+	for _, record := range records {
 		if !record.Present() {
 			s.ended = false // The gap around a lost kernel is unknown.
 			continue
@@ -98,7 +102,7 @@ func (t *timeline) addKernels(held *heldLaunch, s *streamStats, records []hip.Re
 		if !t.origin.Present() {
 			t.origin = record
 		}
-		start, duration := int64(float64(record.Since(t.origin))*t.nsPerTick), int64(float64(record.Ticks())*t.nsPerTick)
+		start, duration := t.deviceTimes(record)
 		if held.kernels == 0 {
 			held.first, held.last, held.previous = start, start, start
 			if s.ended {
@@ -108,10 +112,11 @@ func (t *timeline) addKernels(held *heldLaunch, s *streamStats, records []hip.Re
 		held.kernels++
 		held.first, held.last = min(held.first, start), max(held.last, start+duration)
 		held.stats.addKernel(s, start, duration)
-		if t.records != nil {
-			t.kernels = append(t.kernels, results.Kernel{Stream: held.stream, Sequence: held.sequence + uint64(node), StartUnixNs: start, DurationNs: duration})
-		}
 	}
+}
+
+func (t *timeline) deviceTimes(record hip.Record) (start, duration int64) {
+	return int64(float64(record.Since(t.origin)) * t.nsPerTick), int64(float64(record.Ticks()) * t.nsPerTick)
 }
 
 // advance closes a window that has grown old.
@@ -129,18 +134,19 @@ func (t *timeline) closeWindow(now int64) {
 	if t.bounded && t.records != nil {
 		recordOffset = t.clock.ForRecords(slices.ContainsFunc(t.launches, func(held heldLaunch) bool { return held.stats.tripBegan != 0 }))
 	}
-	kernels := t.kernels
+	raw := t.raw
 	for i := range t.launches {
 		held := &t.launches[i]
 		if held.kernels > 0 {
 			t.addMappedTimes(held, offset)
 		}
 		if t.records != nil {
-			t.addToBatch(held, kernels[:held.kernels], recordOffset)
-			kernels = kernels[held.kernels:]
+			count := min(held.dispatches, len(raw))
+			t.addToBatch(held, raw[:count], recordOffset)
+			raw = raw[count:]
 		}
 	}
-	t.launches, t.kernels, t.bounded = t.launches[:0], t.kernels[:0], false
+	t.launches, t.raw, t.bounded = t.launches[:0], t.raw[:0], false
 }
 
 func (t *timeline) addMappedTimes(held *heldLaunch, offset int64) {
@@ -157,39 +163,10 @@ func (t *timeline) addMappedTimes(held *heldLaunch, offset int64) {
 	held.stats.occupiedNs += max(held.last-busyFrom, 0)
 }
 
-func (t *timeline) addToBatch(held *heldLaunch, kernels []results.Kernel, offset int64) {
-	a, toUnix := held.stats, harness.UnixNs(0)
-	a.batch.Launches = append(a.batch.Launches, results.Launch{
-		Stream: held.stream, Sequence: held.sequence, Dispatches: held.dispatches,
-		BeginUnixNs: held.begin + toUnix, CallNs: held.end - held.begin,
-	})
-	s := &a.streams[held.stream%len(a.streams)]
-	for _, kernel := range kernels {
-		kernel.StartUnixNs = s.place(kernel.StartUnixNs, kernel.DurationNs, offset+toUnix)
-		a.batch.Kernels = append(a.batch.Kernels, kernel)
-	}
-	if held.synced != 0 {
-		a.batch.SyncedUnixNs = held.synced + toUnix
-	}
-	a.batched += held.dispatches
-	if held.synced != 0 || a.batched >= batchDispatches {
-		t.writeBatch(a)
-	}
-}
-
-func (t *timeline) writeBatch(a *workerStats) {
-	a.batch.Run, a.batch.Worker = t.runID, a.worker.index
-	t.records.Put(&a.batch)
-	a.batch = results.Batch{Index: a.batch.Index + 1, Launches: a.batch.Launches[:0], Kernels: a.batch.Kernels[:0]}
-	a.batched = 0
-}
-
 // finish closes the last window, and writes the batches that a stop left open.
 func (t *timeline) finish(stats []*workerStats) {
 	t.closeWindow(hip.Now())
 	for _, a := range stats {
-		if a.batched > 0 {
-			t.writeBatch(a)
-		}
+		t.closeBatch(a)
 	}
 }

@@ -20,10 +20,14 @@ func (h *Harness) NewGroup() *watchdog.Group {
 
 // Await waits for a group. share, if set, says how much of the run is done.
 func (h *Harness) Await(group *watchdog.Group, share func() float64) error {
+	idle := time.Now()
 	err := group.Wait(func() {
+		h.noteStop(time.Since(idle))
 		if share != nil {
 			h.progress(share())
 		}
+		h.poll()
+		idle = time.Now()
 	})
 	if group.Abandoned() {
 		h.LeaveBusy()

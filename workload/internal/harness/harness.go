@@ -44,8 +44,12 @@ type Harness struct {
 	runtime *hip.Runtime
 	// devices are the chosen ones, in the user's order.
 	devices []*hip.Device
-	// records is nil unless there is a sink.
-	records *sink.Queue
+	// queue is nil unless there is a sink.
+	queue *sink.Queue
+	// current is nil between runs. nextSnapshot is on the clock of hip.Now.
+	current      *following
+	nextSnapshot int64
+	wasStopped   bool
 	// leftBusy means that threads or kernels were left behind. Nothing more may
 	// run, since it would be timed against them or hang.
 	leftBusy bool
@@ -120,11 +124,14 @@ func (h *Harness) runAll(kind results.Workload, points int, runOne func(*results
 			ID: rand.Text()[:16], Workload: kind, Point: h.done % points, Repeat: h.done / points, Rank: h.job.Rank,
 			Host: h.result.Host, Devices: []results.Device{}, Workers: []results.Worker{}, BeginUnixNs: UnixNs(hip.Now()),
 		}
+		h.beginRun(&run)
 		err := runOne(&run)
 		run.EndUnixNs = UnixNs(hip.Now())
+		h.endRun()
 		run.Status, run.Error = outcome(err)
 		h.result.Runs = append(h.result.Runs, run)
 		h.done++
+		h.lastSnapshot()
 		h.progress(0)
 		if err != nil && h.planned > 1 && run.Status != results.Interrupted {
 			err = fmt.Errorf("point %d, repeat %d: %w", run.Point, run.Repeat, err)
@@ -164,9 +171,7 @@ func including(err, more error) error {
 // finish completes the result, with those of the other ranks on rank 0.
 func (h *Harness) finish(err error) (*results.Result, error) {
 	result := h.result
-	h.warningsLock.Lock()
-	result.Warnings = append([]string{}, h.warnings...)
-	h.warningsLock.Unlock()
+	result.Warnings = h.warningsSoFar()
 	result.Summaries, result.EndUnixNs = results.Summarize(result.Runs), UnixNs(hip.Now())
 	result.Status, result.Error = outcome(err)
 	if gatherErr := h.job.Gather(result, err); gatherErr != nil {
@@ -182,10 +187,15 @@ func (h *Harness) finish(err error) (*results.Result, error) {
 // encodedSize is what a run adds to the result file, counting that of every rank.
 func (h *Harness) encodedSize(run *results.Run) int {
 	data, _ := json.MarshalIndent(run, "    ", "  ") // A failure recurs when the result is written.
+	return len(data) * h.ranksTogether()
+}
+
+// ranksTogether counts the ranks whose runs end in one result.
+func (h *Harness) ranksTogether() int {
 	if job := h.job.Describe(); job != nil && job.StartedTogether {
-		return len(data) * job.Size
+		return job.Size
 	}
-	return len(data)
+	return 1
 }
 
 // outcome words the error as the program prints it, since reports show it beside command lines.
@@ -219,8 +229,17 @@ func (h *Harness) Warn(message string) {
 	}
 }
 
+func (h *Harness) warningsSoFar() []string {
+	h.warningsLock.Lock()
+	defer h.warningsLock.Unlock()
+	return append([]string{}, h.warnings...)
+}
+
 // progress reports nothing during Prepare, when the number of runs is not known yet.
 func (h *Harness) progress(shareOfRun float64) {
+	if h.queue != nil {
+		h.queue.SetDone(shareOfRun)
+	}
 	if h.options.Progress != nil && h.planned > 0 {
 		h.options.Progress((float64(h.done) + min(max(shareOfRun, 0), 1)) / float64(h.planned))
 	}

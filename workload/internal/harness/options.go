@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/workload/internal/ranks"
 )
@@ -22,6 +23,7 @@ type Options struct {
 	Notice       func(message string)
 	Progress     func(done float64)
 	Bind, MPI    string
+	Live         live.Options
 }
 
 // Limits that every workload shares.

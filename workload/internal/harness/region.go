@@ -29,14 +29,14 @@ type Region struct {
 	// Before and After, if set, run on one worker just outside the region.
 	Before, After func(*watchdog.Task) error
 	// Live, if set, fills in a copy of the run with its figures so far: Workers
-	// and the counts in Totals. Unless timings is nil, it also merges all the
-	// durations so far into it. It is called about once a second from the start
-	// until Record, on the goroutine that is in Await, while the workers run.
-	// It must not call the driver, or change anything that the copy points to.
+	// and Totals. It also merges all the durations so far into timings. If that
+	// is nil, only the count in Totals is wanted. It is called a few times a
+	// second from the start until Record, on the goroutine that is in Await. It
+	// must not call the driver, or change anything that the copy points to.
 	Live func(run *results.Run, timings *histogram.Set)
 
 	entry, exit *watchdog.Barrier
-	start       atomic.Int64
+	start, end  atomic.Int64
 
 	mu         sync.Mutex
 	conditions *results.Conditions
@@ -47,6 +47,10 @@ type Region struct {
 func (h *Harness) NewRegion(run *results.Run, workers int) *Region {
 	r := &Region{h: h, devices: run.Devices}
 	r.entry, r.exit = watchdog.NewBarrier(workers, r.open), watchdog.NewBarrier(workers, r.close)
+	if h.current != nil {
+		h.current.region = r
+		h.keepAllIfItFits(run, workers)
+	}
 	allowed := float64(run.Host.CPUs)
 	if quota := run.Host.CPUQuota; quota != nil {
 		allowed = min(allowed, *quota)
@@ -96,6 +100,7 @@ func (r *Region) open(t *watchdog.Task) error {
 }
 
 func (r *Region) close(t *watchdog.Task) error {
+	r.end.Store(hip.Now())
 	throttled := cgroup.ThrottledNs()
 	if r.After != nil {
 		if err := r.After(t); err != nil {
@@ -120,6 +125,10 @@ func (r *Region) close(t *watchdog.Task) error {
 
 // Record puts the start and the conditions in the run, once its group is over.
 func (r *Region) Record(run *results.Run) {
+	r.end.CompareAndSwap(0, hip.Now())
+	if f := r.h.current; f != nil && r.h.watched() {
+		f.recorded = new(f.read(new(histogram.Set)))
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.conditions == nil {

@@ -1,5 +1,5 @@
 // Package sink is the one path from the engines to whatever takes their
-// records. A bounded queue keeps slow output off the timed threads, and the
+// records and figures. A bounded queue keeps slow output off the timed threads, and the
 // watchdog ends a run whose output has hung.
 package sink
 
@@ -7,20 +7,47 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/watchdog"
 )
 
-// A Sink takes every batch of a measurement. All its methods run on the queue's
-// thread, so they may block.
+// A Sink takes the snapshots of a measurement. All its methods run on the
+// queue's thread, so they may block. A sink that fails keeps its error for
+// Close, because a full disk must not stop the count.
 type Sink interface {
-	// Write must not keep the batch. A sink that fails keeps its error for
-	// Close, because a full disk must not stop the count.
-	Write(batch *results.Batch)
-	// Close follows the last batch. It may ask the task for more time.
+	Snapshot(*live.Snapshot)
+	// Close follows the last snapshot and batch. It may ask the task for more time.
 	Close(t *watchdog.Task) error
+}
+
+// A BatchSink takes batches too.
+type BatchSink interface {
+	Sink
+	// Write must not keep the batch.
+	Write(*results.Batch)
+	// Omit tells the sink of a sample what was left out of it.
+	Omit(*live.Omitted)
+}
+
+// An Observer is a sink with nothing to close.
+type Observer func(*live.Snapshot)
+
+// Snapshot calls the observer.
+func (o Observer) Snapshot(s *live.Snapshot) { o(s) }
+
+// Close does nothing.
+func (Observer) Close(*watchdog.Task) error { return nil }
+
+// Sinks are those of one queue.
+type Sinks struct {
+	// Each lists them all, in the order that they get a snapshot.
+	Each []Sink
+	// All gets every batch, and Sample those that a trace has room for. Either may be nil.
+	All, Sample BatchSink
 }
 
 const (
@@ -32,8 +59,13 @@ const (
 	taskName      = "writing the records"
 )
 
-// A Queue hands batches to its sinks, in the order that they were put.
+// A Queue hands batches and snapshots to its sinks, in the order that they were put.
 type Queue struct {
+	sinks    Sinks
+	sampling sampling
+	// snapshots counts those that the sinks have yet to finish with.
+	snapshots atomic.Int64
+
 	mu sync.Mutex
 	// changed wakes the sinks' thread for a batch, and the producers for room.
 	changed *sync.Cond
@@ -46,17 +78,17 @@ type Queue struct {
 
 // Start returns a queue for the sinks. If one of them hangs or panics, the
 // queue calls fail and drops all later batches.
-func Start(ctx context.Context, timeout time.Duration, fail func(error), sinks ...Sink) *Queue {
-	q := &Queue{filling: new(block), done: make(chan struct{})}
+func Start(ctx context.Context, timeout time.Duration, fail func(error), sinks Sinks) *Queue {
+	q := &Queue{sinks: sinks, filling: new(block), done: make(chan struct{})}
 	q.changed = sync.NewCond(&q.mu)
 	// A signal does not stop the sinks, since the records so far are worth keeping.
 	group := watchdog.NewGroup(context.WithoutCancel(ctx), timeout)
 	forget := context.AfterFunc(ctx, func() { group.SetTimeout(min(timeout, signalTimeout)) })
-	closeErrors := make([]error, len(sinks))
+	closeErrors := make([]error, len(sinks.Each))
 	group.Start(taskName, func(t *watchdog.Task) error {
-		q.drain(t, sinks)
-		for i := 0; i < len(sinks) && t.Stopped() == nil; i++ {
-			closeErrors[i] = sinks[i].Close(t)
+		q.drain(t)
+		for i := 0; i < len(sinks.Each) && t.Stopped() == nil; i++ {
+			closeErrors[i] = sinks.Each[i].Close(t)
 			t.Tick()
 		}
 		return nil
@@ -81,20 +113,30 @@ func Stalled(err error) bool {
 	return ok && stall.Task == taskName
 }
 
-// Put copies a batch into the queue, and waits while the queue is full. It is
-// safe from any goroutine. After Close it drops the batch, which can only be
-// from a thread that was left behind.
-func (q *Queue) Put(batch *results.Batch) {
+// TakesBatches is false if the sinks want only snapshots.
+func (q *Queue) TakesBatches() bool { return q.sinks.All != nil || q.sinks.Sample != nil }
+
+// Ready reports whether the sinks have finished with every snapshot.
+func (q *Queue) Ready() bool { return q.snapshots.Load() == 0 }
+
+// PutSnapshot hands over a snapshot. It does not wait if the queue is Ready.
+func (q *Queue) PutSnapshot(snapshot *live.Snapshot) {
+	q.snapshots.Add(1)
+	q.put(entry{snapshot: snapshot})
+}
+
+func (q *Queue) put(e entry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.filling.size() >= capacity && !q.closed {
+	firstSnapshot := e.snapshot != nil && q.filling.snapshots == 0
+	for q.filling.size() >= capacity && !q.closed && !firstSnapshot {
 		q.changed.Wait()
 	}
 	if q.closed {
 		return
 	}
-	q.filling.add(batch)
-	if len(q.filling.batches) == 1 {
+	q.filling.add(e)
+	if len(q.filling.entries) == 1 {
 		q.changed.Broadcast()
 	}
 }
@@ -113,61 +155,48 @@ func (q *Queue) stopTaking() {
 	q.changed.Broadcast()
 }
 
-func (q *Queue) drain(t *watchdog.Task, sinks []Sink) {
+func (q *Queue) drain(t *watchdog.Task) {
 	for taken := new(block); t.Stopped() == nil; taken.reset() {
 		_ = t.Rest(func() error {
 			taken = q.swap(taken)
 			return nil
 		})
-		if len(taken.batches) == 0 {
+		if len(taken.entries) == 0 {
 			return
 		}
-		for i := range taken.batches {
-			for _, s := range sinks {
-				s.Write(&taken.batches[i])
-			}
+		for i := range taken.entries {
+			q.deliver(&taken.entries[i])
 			t.Tick()
 		}
 	}
 }
 
-// swap waits for batches, and returns them in exchange for an empty block. It
+func (q *Queue) deliver(e *entry) {
+	switch {
+	case e.snapshot != nil:
+		for _, s := range q.sinks.Each {
+			s.Snapshot(e.snapshot)
+		}
+		q.snapshots.Add(-1)
+	case e.omitted != nil:
+		q.sinks.Sample.Omit(e.omitted)
+	case e.sampled:
+		q.sinks.Sample.Write(&e.batch)
+	default:
+		q.sinks.All.Write(&e.batch)
+	}
+}
+
+// swap waits for entries, and returns them in exchange for an empty block. It
 // returns none once the queue is closed and empty.
 func (q *Queue) swap(empty *block) *block {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.filling.batches) == 0 && !q.closed {
+	for len(q.filling.entries) == 0 && !q.closed {
 		q.changed.Wait()
 	}
 	full := q.filling
 	q.filling = empty
 	q.changed.Broadcast()
 	return full
-}
-
-// A block holds copies of batches in shared arrays, so that a steady run allocates nothing.
-type block struct {
-	batches  []results.Batch
-	launches []results.Launch
-	kernels  []results.Kernel
-	copies   []results.Copied
-}
-
-func (b *block) size() int {
-	return len(b.batches) + len(b.launches) + len(b.kernels) + len(b.copies)
-}
-
-func (b *block) add(batch *results.Batch) {
-	held := *batch
-	held.Launches, held.Kernels, held.Copies = hold(&b.launches, batch.Launches), hold(&b.kernels, batch.Kernels), hold(&b.copies, batch.Copies)
-	b.batches = append(b.batches, held)
-}
-
-func hold[T any](array *[]T, items []T) []T {
-	*array = append(*array, items...)
-	return (*array)[len(*array)-len(items):]
-}
-
-func (b *block) reset() {
-	*b = block{b.batches[:0], b.launches[:0], b.kernels[:0], b.copies[:0]}
 }

@@ -25,7 +25,7 @@ type Task struct {
 
 	// Only the goroutine in Wait uses these.
 	progress uint64
-	since    time.Time
+	since    time.Duration
 }
 
 // Context is that of the task's group.

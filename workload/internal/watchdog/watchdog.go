@@ -59,7 +59,7 @@ func (g *Group) Abandoned() bool { return g.abandoned }
 
 // Start begins a task. All of a group's tasks start before its Wait.
 func (g *Group) Start(name string, work func(*Task) error) {
-	t := &Task{name: name, group: g, since: time.Now()}
+	t := &Task{name: name, group: g}
 	g.tasks = append(g.tasks, t)
 	g.running.Go(func() {
 		// The thread stays locked, so it ends with the task and its CPU binding ends too.
@@ -84,13 +84,14 @@ func (g *Group) Wait(each func()) error {
 	}()
 	ticker := time.NewTicker(Interval)
 	defer ticker.Stop()
+	var clock Clock
 	for g.ctx.Err() == nil {
 		select {
 		case <-done:
 			return context.Cause(g.ctx)
 		case <-g.ctx.Done():
-		case now := <-ticker.C:
-			g.watch(now)
+		case <-ticker.C:
+			g.watch(clock.Now())
 			if each != nil {
 				each()
 			}
@@ -113,13 +114,13 @@ func (g *Group) Grace() time.Duration {
 	return 2 * time.Second
 }
 
-func (g *Group) watch(now time.Time) {
+func (g *Group) watch(now time.Duration) {
 	timeout := g.Timeout()
 	for _, t := range g.tasks {
 		progress := t.probe.Returns() + t.ticks.Load()
 		if progress != t.progress || t.resting.Load() && t.probe.Call() == "" {
 			t.progress, t.since = progress, now
-		} else if timeout > 0 && now.Sub(t.since) >= timeout+time.Duration(t.extra.Load()) {
+		} else if timeout > 0 && now-t.since >= timeout+time.Duration(t.extra.Load()) {
 			t.Stall()
 		}
 	}

@@ -2,12 +2,14 @@
 package recordfile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"syscall"
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/watchdog"
 )
@@ -25,16 +27,18 @@ type Sink struct {
 	counted countingWriter
 	writer  *results.RecordsWriter
 	room    func() int64
+	// checkpoints says that intervals are noted, and sampled that batches were left out.
+	checkpoints, sampled bool
 }
 
 // Create opens the file. If the disk fills up, Close cuts the file by as many
 // bytes as room returns, so that the result can still be written.
-func Create(path string, room func() int64) (*Sink, error) {
+func Create(path string, checkpoints bool, room func() int64) (*Sink, error) {
 	file, err := atomicfile.Create(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sink{file: file, counted: countingWriter{to: file}, room: room}
+	s := &Sink{file: file, counted: countingWriter{to: file}, room: room, checkpoints: checkpoints}
 	s.writer = results.NewRecordsWriter(&s.counted)
 	return s, nil
 }
@@ -44,11 +48,36 @@ func (s *Sink) Write(batch *results.Batch) {
 	_ = s.writer.Write(batch) // The writer returns its first error again from Close.
 }
 
+// Snapshot ends an interval, and puts the file so far where the checkpoint says it is.
+func (s *Sink) Snapshot(snapshot *live.Snapshot) {
+	if s.checkpoints && s.note(live.Note{Interval: &snapshot.Interval}) == nil && snapshot.Due {
+		_ = s.file.Publish() // Close tries again.
+	}
+}
+
+// Omit notes what a sample lacks.
+func (s *Sink) Omit(omitted *live.Omitted) {
+	s.sampled = true
+	_ = s.note(live.Note{Omitted: omitted}) // The writer returns its first error again from Close.
+}
+
+func (s *Sink) note(note live.Note) error {
+	data, err := json.Marshal(note)
+	if err != nil {
+		return err
+	}
+	return s.writer.Note(data)
+}
+
 // Close finishes the file. If a write failed, it keeps the previous file at
 // the path, and frees disk space for the result.
 func (s *Sink) Close(t *watchdog.Task) error {
 	defer s.file.Close()
-	err := s.writer.Close()
+	end := s.writer.Close
+	if s.sampled {
+		end = s.writer.CloseSample
+	}
+	err := end()
 	if err == nil {
 		t.Allow(time.Duration(float64(s.counted.bytes) / slowestDisk * float64(time.Second)))
 		err = s.file.Finish()

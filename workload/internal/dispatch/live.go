@@ -1,0 +1,29 @@
+package dispatch
+
+import (
+	"github.com/gpuspin/gpuspin/hip"
+	"github.com/gpuspin/gpuspin/results"
+	"github.com/gpuspin/gpuspin/workload/internal/harness"
+	"github.com/gpuspin/gpuspin/workload/internal/histogram"
+)
+
+// live is the region's Live. It holds a collector up for one worker at a time.
+func (d *dispatchRun) live(run *results.Run, timings *histogram.Set) {
+	if timings == nil {
+		run.Totals.Executed = d.series.Total()
+		return
+	}
+	var all measures
+	run.Workers = make([]results.Worker, len(d.workers))
+	for _, c := range d.collectors {
+		for _, a := range c.stats {
+			c.mu.Lock()
+			run.Workers[a.worker.index] = d.describeWorker(a, hip.Now())
+			all.merge(&a.measures)
+			c.mu.Unlock()
+		}
+	}
+	*timings = histogram.Set{Launch: all.launch, Latency: all.latency, Kernel: all.kernel, Gap: all.gap, Sync: all.sync, RoundTrip: all.roundTrip}
+	run.Totals.Figures = harness.TotalFigures(run.Workers)
+	run.Totals.Timings, run.Series = all.timings(), d.series.Result()
+}
