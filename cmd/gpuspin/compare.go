@@ -6,28 +6,31 @@ import (
 	"io"
 	"slices"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/gate/compare"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/measure/overhead"
 	"github.com/gpuspin/gpuspin/internal/report"
 )
 
 type compareCmd struct {
-	Base           string               `arg:"" help:"A result, or better a folder of results from separate processes."`
+	Base           string               `arg:"" help:"A result, or better a folder of results from separate processes. Or the same of validate's reports."`
 	New            string               `arg:"" help:"The same for the build under test."`
 	Threshold      flagvalue.Percentage `default:"5%" help:"The change for the worse that is tolerated."`
-	Metric         []string             `default:"rate" help:"What to gate on, such as rate, device.rate or round_trip.p99. May be repeated."`
+	Metric         []string             `default:"rate" help:"What to gate on, such as rate, device.rate or round_trip.p99. For validations: slowdown (the default), added_time, added_memory, trace_bytes or rate. May be repeated."`
 	AllowDifferent []string             `enum:"backend,gpu,cpu,quota,all" placeholder:"WHAT" help:"Compare although these differ: ${enum}."`
 	Format         string               `default:"table" enum:"table,markdown,html,csv,junit,json" help:"For standard output: ${enum}."`
 	Output         string               `short:"o" placeholder:"FILE" env:"-" config:"section" help:"Also save the comparison: as JSON for the report command, or as .html, .md, .csv or JUnit .xml."`
 }
 
-func (c *compareCmd) options() (compare.Options, error) {
+func (c *compareCmd) options(find func(name string) (metric.Metric, error)) (compare.Options, error) {
 	options := compare.Options{ThresholdPercent: float64(c.Threshold), AllowDifferent: c.AllowDifferent}
 	for i, name := range c.Metric {
-		m, err := metric.Find(name)
+		m, err := find(name)
 		switch {
 		case err != nil:
 			return options, fmt.Errorf("--metric: %w", err)
@@ -45,21 +48,42 @@ func (c *compareCmd) options() (compare.Options, error) {
 	return options, nil
 }
 
-func (c *compareCmd) Run(term *console) error {
-	options, err := c.options()
+func (c *compareCmd) compareResults() (*compare.Comparison, error) {
+	options, err := c.options(metric.Find)
 	if err != nil {
-		return exit.Usage.Wrap(err)
-	}
-	term.files.InputResults(c.Base, c.New)
-	if err := term.files.Output("--output", c.Output); err != nil {
-		return err
+		return nil, exit.Usage.Wrap(err)
 	}
 	base, baseErr := compare.Read(c.Base)
 	next, nextErr := compare.Read(c.New)
 	if err := errors.Join(baseErr, nextErr); err != nil {
-		return exit.Usage.Wrap(err)
+		return nil, exit.Usage.Wrap(err)
 	}
-	comparison, err := compare.Compare(base, next, options)
+	return compare.Compare(base, next, options)
+}
+
+func (c *compareCmd) compare(parsed *kong.Context) (*compare.Comparison, error) {
+	sides, err := overhead.Read(c.Base, c.New)
+	switch {
+	case errors.Is(err, overhead.ErrNotValidations):
+		return c.compareResults()
+	case err != nil:
+		return nil, exit.Usage.Wrap(err)
+	case !given(parsed, "metric") && !sides.Searches:
+		c.Metric = []string{metric.Slowdown.Name}
+	}
+	options, err := c.options(metric.FindOverhead)
+	if err != nil {
+		return nil, exit.Usage.Wrap(err)
+	}
+	return compare.Overheads(sides.Base, sides.New, options)
+}
+
+func (c *compareCmd) Run(term *console, parsed *kong.Context) error {
+	term.files.InputResults(c.Base, c.New)
+	if err := term.files.Output("--output", c.Output); err != nil {
+		return err
+	}
+	comparison, err := c.compare(parsed)
 	if err != nil {
 		return err
 	}

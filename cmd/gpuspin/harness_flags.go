@@ -10,6 +10,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/cli/progress"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/profiler/validate"
 	"github.com/gpuspin/gpuspin/internal/report"
 	"github.com/gpuspin/gpuspin/workload"
 )
@@ -102,6 +103,9 @@ func (f *harnessFlags) prepare(ctx context.Context, m *measurement) (entered []s
 	}
 	if f.Repeat == 0 {
 		return nil, exit.Usage.Errorf("--repeat must be at least 1")
+	}
+	if warning := validate.SignalWarning(); warning != "" {
+		m.term.notice("warning: " + warning)
 	}
 	m.options.Repeat, m.options.Records, m.output = int(f.Repeat), f.Records, f.Output
 	for _, s := range f.stages() {

@@ -22,7 +22,8 @@ type scenarioFlags struct {
 	// OneProcess marks a process that a scenario of several has started.
 	OneProcess bool `hidden:"" env:"-"`
 
-	env []string
+	env        []string
+	terminates bool
 	// group is the command of each process, if the scenario has several.
 	group scenario.Group
 	// flags are the workload flags to pass on to them, and config has their values.
@@ -46,6 +47,7 @@ func (f *scenarioFlags) phases(flags *sweep.Dispatch) ([]results.DispatchConfig,
 	if err != nil {
 		return nil, exit.Usage.Errorf("--scenario: %w", err)
 	}
+	f.terminates = s.Terminates
 	if f.OneProcess {
 		scenario.FollowParent()
 	} else if s.Processes > 1 {
@@ -58,6 +60,9 @@ func (f *scenarioFlags) phases(flags *sweep.Dispatch) ([]results.DispatchConfig,
 
 // dispatch is workload.Dispatch, in as many processes as the scenario has.
 func (f *scenarioFlags) dispatch(ctx context.Context, options workload.Options, configs ...results.DispatchConfig) (*results.Result, error) {
+	if f.terminates {
+		options.Progress = scenario.TerminateInMidRun(options.Progress)
+	}
 	if f.group.Size == 0 {
 		return workload.Dispatch(ctx, options, configs...)
 	}

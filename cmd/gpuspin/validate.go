@@ -17,6 +17,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/flagvalue"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/files/paths"
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/internal/measure/suite"
 	"github.com/gpuspin/gpuspin/internal/measure/sweep"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
@@ -34,13 +35,13 @@ type validateCmd struct {
 	ProfilerPath string   `placeholder:"FILE" help:"Your own build of the profiler. For cupti, the library. For kineto, Python."`
 	ProfilerArg  []string `placeholder:"ARG" sep:"none" help:"One more argument for the profiler, as in --profiler-arg=--flag. Repeat it for more."`
 
-	Attempts    int           `default:"1" help:"Profile this many fresh processes, and count those that fail."`
-	Suite       bool          `help:"Run every scenario."`
-	Scenario    []string      `placeholder:"NAME" help:"Run these scenarios of the suite."`
-	FindLimit   bool          `help:"Raise --rate until the profiler loses records or slows the run."`
-	MaxSlowdown float64       `default:"5" placeholder:"PERCENT" help:"The share of the rate that --find-limit lets a profiler cost."`
-	Timeout     time.Duration `help:"End a profiler that is still running after this long. The default is 10m and 100 times the bare run."`
+	Attempts  int           `default:"1" help:"Profile this many fresh processes, and count those that fail."`
+	Suite     bool          `help:"Run every scenario."`
+	Scenario  []string      `placeholder:"NAME" help:"Run these scenarios of the suite."`
+	FindLimit bool          `help:"Find the --rate at which the profiler slows the run, and that at which it loses records."`
+	Timeout   time.Duration `help:"End a profiler that is still running after this long. The default is 10m and 100 times the bare run."`
 	checkFlags
+	overheadFlags
 
 	Dir    string `placeholder:"DIR" help:"Where to keep the files of a failure. The default is the temporary folder."`
 	Keep   bool   `help:"Keep the files of a pass too."`
@@ -65,9 +66,13 @@ func (c *validateCmd) AfterApply(parsed *kong.Context) error {
 	return nil
 }
 
-func (c *validateCmd) Run(ctx context.Context, term *console) error {
+func (c *validateCmd) Run(ctx context.Context, term *console, parsed *kong.Context) error {
 	if err := c.checkUse(&term.files); err != nil {
 		return exit.Usage.Wrap(err)
+	}
+	gates, gateArgs, err := c.gates(parsed, c.FindLimit)
+	if err != nil {
+		return err
 	}
 	configs, err := c.Configs()
 	if err != nil {
@@ -81,12 +86,13 @@ func (c *validateCmd) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
+	options.Again = append(options.Again, gateArgs...)
 	session, err := validate.Open(options)
 	if err != nil {
 		return err
 	}
 	if c.FindLimit {
-		err = session.FindLimit(ctx, suite.LimitSearch(&c.Dispatch, configs[0], c.MaxSlowdown/100))
+		err = session.FindLimit(ctx, suite.LimitSearch(&c.Dispatch, configs[0], float64(c.MaxSlowdown)/100))
 	} else {
 		err = session.Validate(ctx, workloads...)
 	}
@@ -94,6 +100,7 @@ func (c *validateCmd) Run(ctx context.Context, term *console) error {
 	if exit.Of(err) == exit.Usage && !report.Judged() {
 		return err // A mistyped flag must not cost an earlier report.
 	}
+	gates.Apply(report)
 	return errors.Join(err, report.Err(), c.write(term, report))
 }
 
@@ -114,8 +121,6 @@ func (c *validateCmd) checkUse(files *paths.Set) error {
 		return fmt.Errorf("--attempts: %d is not between 1 and %d", c.Attempts, maxAttempts)
 	case c.FindLimit && (c.Suite || len(c.Scenario) > 0):
 		return errors.New("--find-limit searches with one workload: it does not go with --suite or --scenario")
-	case !(c.MaxSlowdown > 0 && c.MaxSlowdown < 100):
-		return fmt.Errorf("--max-slowdown: %v is not a percentage between 0 and 100", c.MaxSlowdown)
 	case c.Repeat == 0:
 		return errors.New("--repeat must be at least 1")
 	case c.Timeout < 0:
@@ -149,6 +154,7 @@ func (c *validateCmd) profiler(self string) (*validate.Profiler, error) {
 
 func (c *validateCmd) options(term *console) (validate.Options, error) {
 	options := validate.Options{Env: c.env, Attempts: c.Attempts, Timeout: c.Timeout, Dir: c.Dir, Keep: c.Keep, Notice: term.notice, WriteVerdict: report.WriteVerdict}
+	options.Describe = func(config results.Config) string { return metric.Join(metric.Notable(config)) }
 	device, err := c.backendFlags.options(term)
 	if err != nil {
 		return options, err

@@ -84,8 +84,9 @@ func sideSentence(side compare.Side) string {
 
 // metricOf makes do with plain numbers for a metric of a later release.
 func metricOf(change compare.Change) metric.Metric {
-	if i := slices.IndexFunc(metric.All(), func(m metric.Metric) bool { return m.Name == change.Metric }); i >= 0 {
-		return metric.All()[i]
+	known := slices.Concat(metric.All(), metric.Overheads())
+	if i := slices.IndexFunc(known, func(m metric.Metric) bool { return m.Name == change.Metric }); i >= 0 {
+		return known[i]
 	}
 	return metric.Metric{}
 }

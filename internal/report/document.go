@@ -59,6 +59,8 @@ type section struct {
 	pageOnly bool
 	// decisive sections explain the verdict, and follow it on the page.
 	decisive bool
+	// verbatim facts, such as commands to paste, are never wrapped.
+	verbatim bool
 	facts    []fact
 	table    *table
 	notes    []string

@@ -28,7 +28,7 @@ func writeText(w io.Writer, doc *document) {
 	for _, problem := range doc.problems {
 		hang(w, "  ! ", problem)
 	}
-	writeFacts(w, doc.headlineFacts())
+	writeFacts(w, doc.headlineFacts(), false)
 	for _, s := range doc.sections {
 		if s.pageOnly {
 			continue
@@ -39,7 +39,7 @@ func writeText(w io.Writer, doc *document) {
 		if s.heading != "" {
 			hang(w, "", s.heading)
 		}
-		writeFacts(w, s.facts)
+		writeFacts(w, s.facts, s.verbatim)
 		if s.table != nil {
 			writeTable(w, s.table)
 		}
@@ -49,13 +49,18 @@ func writeText(w io.Writer, doc *document) {
 	}
 }
 
-func writeFacts(w io.Writer, facts []fact) {
+func writeFacts(w io.Writer, facts []fact, verbatim bool) {
 	width := narrowest
 	for _, f := range facts {
 		width = min(max(width, uniseg.StringWidth(plain.Line(f.name))), textWidth/3)
 	}
 	for _, f := range facts {
-		hang(w, "  "+pad(plain.Line(f.name), width, true)+gutter, f.value)
+		label := "  " + pad(plain.Line(f.name), width, true) + gutter
+		if verbatim {
+			fmt.Fprintln(w, label+plain.Line(f.value))
+		} else {
+			hang(w, label, f.value)
+		}
 	}
 }
 

@@ -8,11 +8,8 @@ import (
 	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
-	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/internal/profiler/validate"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
-	"github.com/gpuspin/gpuspin/internal/report/junit"
-	"github.com/gpuspin/gpuspin/results"
 )
 
 // validationSubject is what `gpuspin validate` saves.
@@ -21,67 +18,110 @@ type validationSubject struct {
 	source
 }
 
+// WriteValidation prints a validation as a table.
+func WriteValidation(w io.Writer, validation *validate.Report) error {
+	if validation.Backend == nil {
+		return nil // Nothing ran, and the error says why.
+	}
+	return Render(w, "table", validationSubject{Report: validation})
+}
+
 func (v validationSubject) document() *document {
 	doc := &document{
-		tone: checkTone(v.Verdict), verdict: string(v.Verdict), warnings: capped(v.Warnings),
-		title: v.Profiler + " " + placeOf(v.Backend, modelsOf(v.Devices)), machine: deviceFacts(v.Devices),
+		tone: checkTone(v.Verdict), verdict: string(v.Verdict), warnings: capped(v.Warnings), problems: capped(v.problems()),
+		title: v.Title() + " " + placeOf(v.Backend, modelsOf(v.Devices)), machine: deviceFacts(v.Devices),
 	}
-	if v.Error != nil {
-		doc.problems = strings.Split(*v.Error, "\n")
-	}
-	slowdowns := chart{title: "Slowdown under the profiler", caption: "The bare rate over the profiled one.", format: times}
-	var details []section
-	for _, o := range v.Workloads {
-		if o.Overhead != nil {
-			slowdowns.addBar(o.Name, o.Overhead.Slowdown)
-		}
-		a := o.Representative()
-		if a == nil {
-			continue
-		}
-		if o.Failed > 0 && v.Limit == nil {
-			doc.problems = append(doc.problems, o.Name+": "+a.Detail)
-		}
-		if o.Failed > 0 || len(v.Workloads) == 1 {
-			details = append(details, attemptSection(o, a))
-		}
-	}
-	doc.problems = capped(doc.problems)
 	if v.Limit != nil {
-		doc.headlines = []headline{{"rate held", metric.Rate.Format(results.Dispatch, metric.Number(v.Limit.Held)), "(" + v.summary() + ")"}}
+		v.addLimit(doc)
 	} else {
-		doc.headlines = []headline{{"passed", fmt.Sprint(v.passed()), "of " + quantity.Plural(len(v.Workloads), "scenario")}}
+		v.addWorkloads(doc)
 	}
-	doc.addChart(slowdowns)
+	if len(v.Gates) > 0 {
+		doc.sections = append(doc.sections, v.gates())
+	}
+	closing := section{heading: "Verdict", verbatim: true, facts: []fact{{"validation", v.summary()}}}
+	if v.Dir != nil {
+		closing.facts = slices.Insert(closing.facts, 0, fact{"files kept in", *v.Dir})
+	}
+	doc.sections = append(doc.sections, closing)
+	return doc
+}
+
+func (v validationSubject) problems() (problems []string) {
+	if v.Error != nil {
+		problems = strings.Split(*v.Error, "\n")
+	}
+	for _, o := range v.Workloads {
+		if a := o.Representative(); a != nil && o.Failed > 0 && v.Limit == nil {
+			problems = append(problems, o.Name+": "+a.Detail)
+		}
+	}
+	for _, gate := range v.Gates {
+		if !gate.Passed {
+			problems = append(problems, "expected "+gate.Expression+", saw "+gate.Detail)
+		}
+	}
+	return problems
+}
+
+func (v validationSubject) addWorkloads(doc *document) {
+	doc.headlines = []headline{{"passed", fmt.Sprint(v.count(verify.Pass)), "of " + quantity.Plural(len(v.Workloads), "scenario")}}
 	doc.sections = []section{v.overview()}
 	if matrix := v.matrix(); len(matrix.table.rows) > 1 && len(matrix.table.columns) > 1 {
 		doc.sections = append(doc.sections, matrix)
 	}
-	doc.sections = append(doc.sections, details...)
-	return doc
-}
-
-func times(ratio float64) string { return fmt.Sprintf("%.2fx", ratio) }
-
-func (v validationSubject) passed() int {
-	passed := 0
+	v.addOverhead(doc)
 	for _, o := range v.Workloads {
-		if o.Verdict == verify.Pass {
-			passed++
+		if o.Failed > 0 || len(v.Workloads) == 1 {
+			doc.sections = append(doc.sections, attemptSections(o, len(v.Workloads) == 1)...)
 		}
 	}
-	return passed
+}
+
+// summary is the validation in one line.
+func (v validationSubject) summary() string {
+	if v.Error != nil {
+		return "fail (it did not finish)"
+	}
+	parts := []string{fmt.Sprintf("%d of %d passed", v.count(verify.Pass), len(v.Workloads))}
+	switch {
+	case v.Limit != nil:
+		parts = []string{limitSummary(v.Limit)}
+	case len(v.Workloads) == 1 && v.Workloads[0].Verdict != verify.NotCheckable:
+		parts = []string{attemptCounts(v.Workloads[0])}
+	case v.count(verify.NotCheckable) > 0:
+		parts = append(parts, fmt.Sprintf("%d not checkable", v.count(verify.NotCheckable)))
+	}
+	for _, gate := range v.Gates {
+		if !gate.Passed {
+			parts = append(parts, gate.Expression+" did not hold")
+		}
+	}
+	return fmt.Sprintf("%s (%s)", v.Verdict, strings.Join(parts, "; "))
+}
+
+func attemptCounts(o *validate.Outcome) string {
+	if o.Failed == 0 {
+		return fmt.Sprintf("%d of %d attempts passed", len(o.Attempts), len(o.Attempts))
+	}
+	return fmt.Sprintf("%d of %d attempts failed", o.Failed, len(o.Attempts))
+}
+
+func (v validationSubject) count(verdict verify.Status) (n int) {
+	for _, o := range v.Workloads {
+		if o.Verdict == verdict {
+			n++
+		}
+	}
+	return n
 }
 
 // scenarioRow is the cells that describe one workload, in any format.
-type scenarioRow struct{ passed, ran, traced, slowdown, fault string }
+type scenarioRow struct{ passed, ran, traced, fault string }
 
 func scenarioRowOf(o *validate.Outcome) scenarioRow {
-	row := scenarioRow{ran: absent, traced: absent, slowdown: absent}
+	row := scenarioRow{ran: absent, traced: absent}
 	row.passed = fmt.Sprintf("%d/%d", len(o.Attempts)-o.Failed, len(o.Attempts))
-	if o.Overhead != nil {
-		row.slowdown = times(o.Overhead.Slowdown)
-	}
 	switch a := o.Representative(); {
 	case a == nil:
 		row.fault = "did not run"
@@ -89,22 +129,62 @@ func scenarioRowOf(o *validate.Outcome) scenarioRow {
 		row.fault = string(a.Failure)
 	default:
 		row.ran, row.traced = quantity.Count(a.Trace.Expected), quantity.Count(a.Trace.Found)
-		row.fault = strings.Join(a.Trace.Failed(), ", ")
+		row.fault = cmp.Or(strings.Join(a.Trace.Failed(), ", "), string(a.Failure))
 	}
 	return row
 }
 
 func (v validationSubject) overview() section {
 	t := &table{columns: slices.Concat([]column{{name: "scenario", words: true}, {name: "verdict", words: true}},
-		numbers("passed", "kernels", "in trace", "slowdown"), []column{{name: "looks for", words: true, spare: true}})}
+		numbers("passed", "kernels", "in trace"), []column{{name: "fault", words: true}, {name: "looks for", words: true, spare: true}})}
+	var notes []string
 	for _, o := range v.Workloads {
-		row, rowTone := scenarioRowOf(o), neutral
-		if o.Verdict != verify.Pass {
-			rowTone = bad
+		row, verdict, rowTone := scenarioRowOf(o), string(o.Verdict), neutral
+		switch a := o.Representative(); {
+		case o.Verdict == verify.NotCheckable && a != nil:
+			rowTone, notes = caution, append(notes, o.Name+" is not checkable: "+a.Unchecked)
+		case o.Verdict != verify.Pass:
+			rowTone, verdict = bad, strings.ToUpper(verdict)
+		case a != nil && a.Concurrency != nil:
+			notes = append(notes, fmt.Sprintf("%s: %d kernels ran at a time, and %d with no profiler", o.Name, a.Concurrency.Profiled, a.Concurrency.Bare))
 		}
-		t.add(rowTone, o.Name, string(o.Verdict), row.passed, row.ran, row.traced, row.slowdown, o.Exposes)
+		t.add(rowTone, o.Name, verdict, row.passed, row.ran, row.traced, row.fault, o.Exposes)
 	}
-	return section{heading: "Scenarios", table: t.compact(), decisive: true}
+	if len(v.Workloads) > 1 {
+		notes = append(notes, v.unchecked()...)
+	}
+	return section{heading: "Scenarios", table: t.compact(), decisive: true, notes: capped(notes)}
+}
+
+// unchecked lists what the passes say nothing about.
+func (v validationSubject) unchecked() (notes []string) {
+	var checks []string
+	where, applies := map[string][]string{}, map[string]int{}
+	for _, o := range v.Workloads {
+		a := o.Representative()
+		if o.Verdict != verify.Pass || a == nil || a.Trace == nil {
+			continue
+		}
+		for _, check := range a.Trace.Checks {
+			applies[check.Name]++
+			if check.Status == verify.NotCheckable {
+				checks, where[check.Name] = append(checks, check.Name), append(where[check.Name], o.Name)
+			}
+		}
+	}
+	var places []string
+	checksIn := map[string][]string{}
+	for _, check := range unique(checks) {
+		place := strings.Join(where[check], ", ")
+		if len(where[check]) == applies[check] {
+			place = "any pass"
+		}
+		places, checksIn[place] = append(places, place), append(checksIn[place], check)
+	}
+	for _, place := range unique(places) {
+		notes = append(notes, "not checkable in "+place+": "+strings.Join(checksIn[place], ", "))
+	}
+	return notes
 }
 
 // matrix sets each scenario against each check.
@@ -132,71 +212,54 @@ func (v validationSubject) matrix() section {
 		}
 		t.add(rowTone, cells...)
 	}
-	return section{heading: "Checks by scenario", table: t, decisive: true, notes: []string{"A dash is a check that could not be made."}}
+	return section{heading: "Checks by scenario", table: t, decisive: true, pageOnly: true, notes: []string{"A dash is a check that could not be made."}}
 }
 
-func attemptSection(o *validate.Outcome, a *validate.Attempt) section {
+// attemptSections show the first failure, or else the first attempt, and how to see it again.
+func attemptSections(o *validate.Outcome, everyCheck bool) []section {
+	a := o.Representative()
+	if a == nil {
+		return nil
+	}
 	heading := fmt.Sprintf("%s, attempt %d", o.Name, a.Number)
-	s := section{heading: heading, notes: append([]string{a.Detail}, a.Output...)}
-	if a.Trace != nil {
-		s = checkSection(a.Trace, heading)
+	checks := section{heading: heading, notes: []string{a.Detail}}
+	if a.Trace != nil && (everyCheck || len(a.Trace.Failed()) > 0) {
+		shown := *a.Trace
+		shown.Checks = slices.DeleteFunc(slices.Clone(shown.Checks), func(c verify.Check) bool { return !everyCheck && c.Status != verify.Fail })
+		checks = checkSection(&shown, heading)
 	}
-	s.facts = []fact{{"ran as", a.Command}, {"reproduce", o.Reproduce}}
-	return s
+	again := section{verbatim: true, facts: phaseFacts(a)}
+	for _, line := range a.Output {
+		again.facts = append(again.facts, fact{"output", line})
+	}
+	again.facts = append(again.facts, fact{"ran as", a.Command})
+	if command := a.VerifyCommand(); command != "" {
+		again.facts = append(again.facts, fact{"check again", command})
+	}
+	again.facts = append(again.facts, fact{"reproduce", o.Reproduce})
+	return []section{checks, again}
 }
 
-func (v validationSubject) records() []record {
-	var records []record
-	for _, o := range v.Workloads {
-		for _, a := range o.Attempts {
-			head := verdictRecord(string(v.Verdict))
-			head.text("profiler", v.Profiler)
-			head.text("backend", orEmpty(v.Backend))
-			head.text("scenario", o.Name)
-			head.number("attempt", float64(a.Number))
-			head.text("failure", string(a.Failure))
-			records = append(records, checkRecords(head, cmp.Or(a.Trace, &verify.Verdict{}).Checks)...)
+// phaseFacts gives the settings of the phases in which an attempt failed.
+func phaseFacts(a *validate.Attempt) (facts []fact) {
+	for _, phase := range a.Phases[:min(len(a.Phases), mostRows)] {
+		name := fmt.Sprint("run ", phase.FirstRun)
+		if phase.LastRun > phase.FirstRun {
+			name = fmt.Sprintf("runs %d to %d", phase.FirstRun, phase.LastRun)
 		}
+		facts = append(facts, fact{name, phase.Settings})
 	}
-	if records == nil {
-		return []record{verdictRecord(string(v.Verdict))}
-	}
-	return records
+	return facts
 }
 
-// WriteValidationJUnit writes the file of `gpuspin validate --junit`.
-func WriteValidationJUnit(w io.Writer, validation *validate.Report) error {
-	return junit.Write(w, validationSubject{Report: validation}.suites()...)
-}
-
-// suites gives a suite for each workload: one case for the profiler's
-// process, and one for each check. A search for the limit is a single case.
-func (v validationSubject) suites() []junit.Suite {
-	overall := junit.Case{Name: "verdict", Message: v.summary()}
-	if v.Verdict != verify.Pass {
-		overall.Outcome = junit.Failed
-	}
-	if v.Error != nil {
-		overall.Lines = strings.Split(*v.Error, "\n")
-	}
-	var suites []junit.Suite
-	if v.Limit != nil || v.Error != nil {
-		suites = append(suites, junit.Suite{Name: v.Profiler, Cases: []junit.Case{overall}})
-	}
-	for _, outcome := range v.Workloads {
-		a := outcome.Representative()
-		if a == nil || v.Limit != nil {
-			continue
-		}
-		suite := junit.Suite{Name: v.Profiler + "." + outcome.Name}
-		process := junit.Case{Name: "profiler", Message: attemptCounts(outcome), Lines: []string{outcome.Reproduce}}
-		if a.Trace != nil {
-			suite = verdictSuite(a.Trace, suite.Name)
+func (v validationSubject) gates() section {
+	t := &table{columns: []column{{name: "gate", words: true}, {name: "outcome", words: true}, {name: "seen", words: true}}}
+	for _, gate := range v.Gates {
+		if gate.Passed {
+			t.add(neutral, gate.Expression, "held", gate.Detail)
 		} else {
-			process.Outcome, process.Message, process.Lines = junit.Failed, a.Detail, slices.Concat(process.Lines, a.Output)
+			t.add(bad, gate.Expression, "FAILED", gate.Detail)
 		}
-		suite.Cases = slices.Insert(suite.Cases, 0, process)
-		suites = append(suites, suite)
 	}
-	return suites
+	return section{heading: "Gates", table: t, decisive: true}
 }

@@ -50,7 +50,7 @@ var groups = []group{
 	{"internal/profiler", []string{"internal/system"}},
 	{"internal/telemetry", []string{"tracing", "internal/system"}},
 	{"internal/report", []string{"internal/gate", "internal/profiler", "internal/system"}},
-	{"internal/measure", []string{"workload", "internal/profiler", "internal/report", "internal/system", "internal/telemetry"}},
+	{"internal/measure", []string{"workload", "internal/gate", "internal/profiler", "internal/report", "internal/system", "internal/telemetry"}},
 }
 
 func groupOf(path string) (found group) {

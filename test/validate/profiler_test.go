@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +59,7 @@ func profile(fault, out string, argv []string) error {
 	}
 	workload := exec.Command(argv[0], argv[1:]...)
 	workload.Stderr = os.Stderr
-	if err := workload.Run(); err != nil {
+	if err := workload.Run(); err != nil && workload.ProcessState.ExitCode() != 128+int(syscall.SIGTERM) {
 		return err
 	}
 	result, err := results.Read(flagValue(argv, "--output"))
@@ -79,6 +80,17 @@ func profile(fault, out string, argv []string) error {
 		}
 	case "double":
 		rows = append(rows, rows[0])
+	case "lose-last":
+		rows = rows[:len(rows)-3]
+	case "serialise":
+		if err := serialise(result); err != nil {
+			return err
+		}
+		if rows, err = trueRows(result, false); err != nil {
+			return err
+		}
+	case "hungry":
+		runtime.KeepAlive(bytes.Repeat([]byte{1}, 200<<20))
 	case "silent":
 		return nil
 	case "crash":
@@ -109,6 +121,9 @@ func trueRows(result *results.Result, firstProcess bool) (rows [][]byte, err err
 			return nil, err
 		}
 		r := slices.IndexFunc(result.Runs, func(run results.Run) bool { return run.ID == batch.Run })
+		if result.Runs[r].Copy != nil {
+			continue
+		}
 		graph := result.Runs[r].Config.(results.DispatchConfig).Launch == "graph"
 		kernels := batch.Kernels
 		for _, launch := range batch.Launches {
@@ -124,6 +139,10 @@ func trueRows(result *results.Result, firstProcess bool) (rows [][]byte, err err
 	}
 	// Warm-up leaves no records, so its times are made up.
 	for r, run := range result.Runs {
+		if run.Copy != nil {
+			rows = append(rows, copyKernels(&run)...)
+			continue
+		}
 		for _, w := range run.Workers {
 			for _, stream := range w.Streams {
 				for i := range stream.WarmupExecuted {
@@ -133,4 +152,39 @@ func trueRows(result *results.Result, firstProcess bool) (rows [][]byte, err err
 		}
 	}
 	return rows, nil
+}
+
+// copyKernels is all that a profiler of kernels alone sees of a copy run.
+func copyKernels(run *results.Run) (rows [][]byte) {
+	for _, group := range run.Copy.Copies {
+		for range group.Count {
+			if group.Engine == "kernel" {
+				start := run.BeginUnixNs + int64(len(rows)+1)*20
+				rows = append(rows, fmt.Appendf(nil, "%s,%d,%d,%d,,,,,\n", *run.Kernel, start, start+10, run.Host.PID))
+			}
+		}
+	}
+	return rows
+}
+
+// serialise rewrites the records so that kernels of different streams no longer overlap.
+func serialise(result *results.Result) error {
+	var file bytes.Buffer
+	out := results.NewRecordsWriter(&file)
+	for batch, err := range result.Batches() {
+		if err != nil {
+			return err
+		}
+		for i := range batch.Kernels {
+			kernel := &batch.Kernels[i]
+			kernel.StartUnixNs, kernel.DurationNs = kernel.StartUnixNs+kernel.DurationNs/2, 1000
+		}
+		if err := out.Write(batch); err != nil {
+			return err
+		}
+	}
+	if err := out.Close(); err != nil {
+		return err
+	}
+	return os.WriteFile(*result.Records, file.Bytes(), 0o666)
 }

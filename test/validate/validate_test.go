@@ -33,6 +33,8 @@ func validateWith(t *testing.T, code int, env []string, args ...string) (program
 	return outcome, report
 }
 
+func unwrapped(table string) string { return strings.Join(strings.Fields(table), " ") }
+
 func TestRightProfilerPasses(t *testing.T) {
 	t.Parallel()
 	// The variables are for validate. The processes that it starts must not act on them.
@@ -43,10 +45,10 @@ func TestRightProfilerPasses(t *testing.T) {
 	if trace := w.Attempts[0].Trace; trace.Expected != 240 || trace.Found != 240 {
 		t.Errorf("%d of %d kernels, want 240", trace.Found, trace.Expected)
 	}
-	if h := w.Overhead; h == nil || h.Slowdown != h.Bare.DispatchesPerSecond/h.Profiled.DispatchesPerSecond {
+	if h := w.Overhead; h == nil || h.AddedPeakBytes == nil || h.Slowdown != h.Bare.DispatchesPerSecond/h.Profiled.DispatchesPerSecond {
 		t.Errorf("overhead: %+v", h)
 	}
-	programs.WantText(t, outcome.Stdout, "command on cpu", "overhead", "validation: pass")
+	programs.WantText(t, outcome.Stdout, "command on cpu", "Overhead", "pass (1 of 1 attempts passed)")
 	if left, _ := filepath.Glob(filepath.Join(outcome.Dir, "*", "*")); len(left) > 0 || report.Dir != nil {
 		t.Errorf("a pass left %v", left)
 	}
@@ -78,7 +80,8 @@ func TestFaultyProfilersFail(t *testing.T) {
 			if attempt.Failure != c.failure {
 				t.Errorf("failure %q, want %q: %s", attempt.Failure, c.failure, attempt.Detail)
 			}
-			programs.WantText(t, outcome.Stdout, c.text, *report.Dir, "reproduce")
+			programs.WantText(t, unwrapped(outcome.Stdout), c.text)
+			programs.WantText(t, outcome.Stdout, *report.Dir, report.Workloads[0].Reproduce)
 			programs.ReadFile(t, *attempt.Dir, "output.log")
 			var suites struct {
 				Failures int `xml:"failures,attr"`
@@ -162,7 +165,7 @@ func TestSuite(t *testing.T) {
 	if !slices.Equal(names, scenario.Names()) {
 		t.Errorf("ran %v", names)
 	}
-	programs.WantText(t, outcome.Stdout, append(names, "not checkable in any pass: ", "marks")...)
+	programs.WantText(t, outcome.Stdout, append(names, "not checkable in any pass: ", "marks", "copies is not checkable")...)
 }
 
 func TestSuiteGoesOnAfterAFault(t *testing.T) {
@@ -192,9 +195,9 @@ func TestListsGiveARowForEachPoint(t *testing.T) {
 func TestFindLimit(t *testing.T) {
 	t.Parallel()
 	// Whether a run was slowed is a matter of timing, so no slowdown counts here.
-	flags := []string{"--find-limit", "--rate", "100", "--duration", "100ms", "--max-slowdown", "99", "--command"}
+	flags := []string{"--find-limit", "--rate", "100", "--duration", "100ms", "--max-slowdown", "99%", "--command"}
 	outcome, report := validateWith(t, 0, nil, append(flags, fake(t, "lose-above-300"))...)
-	if l := report.Limit; *l.Held > 300 || *l.Broke <= 300 || *l.Broke > 1.1**l.Held || *l.By != validate.Failed {
+	if l := report.Limit; *l.Held > 300 || *l.Broke <= 300 || *l.Broke > 1.1**l.Held || *l.By != validate.Failed || *l.FailedAt != *l.Broke {
 		t.Errorf("the limit is 300:\n%s", outcome.Stdout)
 	}
 	_, report = validateWith(t, 1, nil, append(flags, fake(t, "silent"))...)
@@ -203,51 +206,32 @@ func TestFindLimit(t *testing.T) {
 	}
 }
 
-// The stand-in is given the real command line, and answers as rocprofv3 does.
-func TestOwnBuildOfAKnownProfiler(t *testing.T) {
-	t.Parallel()
-	path := filepath.Join(t.TempDir(), "my rocprofv3")
-	command := strings.NewReplacer("{out}", `"$out"`, "{cmd}", `"$@"`).Replace(fake(t, "none"))
-	script := `#!/bin/sh
-[ "$1" = --version ] && echo "version: 1.0.0" && exit
-[ "$1" = --help ] && exit
-echo "$@" >arguments
-while [ "$1" != -- ]; do [ "$1" = --output-directory ] && out=$2; shift; done; shift
-` + command
-	if err := os.WriteFile(path, []byte(script), 0o777); err != nil {
-		t.Fatal(err)
-	}
-	outcome, report := validateWith(t, 0, nil, "--profiler", "rocprofv3", "--profiler-path", path, "--profiler-arg=--log-level", "--profiler-arg", "a,b", "-n", "5")
-	programs.WantText(t, programs.ReadFile(t, outcome.Dir, "arguments"), "--kernel-trace", "--log-level a,b -- ")
-	if v := report.ProfilerVersion; v == nil || *v != "1.0.0" {
-		t.Errorf("version %v", v)
-	}
-}
-
 func TestBadUse(t *testing.T) {
 	t.Parallel()
 	const command = "--command=x {out} {cmd}"
 	for text, args := range map[string][]string{
-		"--profiler or --command": {},
-		"not both":                {"--profiler=nsys", command},
-		"unknown profiler":        {"--profiler=perf"},
-		"--profiler-path":         {"--profiler=nsys", "--profiler-path=/no/such/nsys"},
-		"libcupti.so":             {"--profiler=cupti", "--backend=cuda", "--profiler-path=/no/such/libcupti.so"},
-		"--buffer-size":           {"--profiler=cupti", "--backend=cuda", "--profiler-arg=--buffer-size=3"},
-		"gpuspin sets --output":   {"--profiler=nsys", "--profiler-arg=-o", "--profiler-arg=x"},
-		"--profiler-arg":          {command, "--profiler-arg=x"},
-		"has no {cmd}":            {"--command=mytool {out}"},
-		"not a line of shell":     {"--command=mytool '{out} {cmd}"},
-		"could not be started":    {"--command=no-such-profiler {out} {cmd}", "-n", "5"},
-		"traces CUDA":             {"--profiler=cupti"},
-		"--attempts":              {command, "--attempts=0"},
-		"unknown scenario":        {command, "--scenario=grahps"},
-		"--require":               {command, "--require=cuont"},
-		"--threads":               {command, "--threads=5000"},
-		"--find-limit":            {command, "--find-limit", "--suite"},
-		"--max-slowdown":          {command, "--find-limit", "--max-slowdown=100"},
-		"--junit":                 {command, "--junit=/no/such/junit.xml"},
-		"--dir":                   {command, "--dir=100%"},
+		"--profiler or --command":  {},
+		"not both":                 {"--profiler=nsys", command},
+		"unknown profiler":         {"--profiler=perf"},
+		"--profiler-path":          {"--profiler=nsys", "--profiler-path=/no/such/nsys"},
+		"libcupti.so":              {"--profiler=cupti", "--backend=cuda", "--profiler-path=/no/such/libcupti.so"},
+		"--buffer-size":            {"--profiler=cupti", "--backend=cuda", "--profiler-arg=--buffer-size=3"},
+		"gpuspin sets --output":    {"--profiler=nsys", "--profiler-arg=-o", "--profiler-arg=x"},
+		"--profiler-arg":           {command, "--profiler-arg=x"},
+		"has no {cmd}":             {"--command=mytool {out}"},
+		"not a line of shell":      {"--command=mytool '{out} {cmd}"},
+		"could not be started":     {"--command=no-such-profiler {out} {cmd}", "-n", "5"},
+		"traces CUDA":              {"--profiler=cupti"},
+		"--attempts":               {command, "--attempts=0"},
+		"unknown scenario":         {command, "--scenario=grahps"},
+		"--require":                {command, "--require=cuont"},
+		"--threads":                {command, "--threads=5000"},
+		"--find-limit":             {command, "--find-limit", "--suite"},
+		"--max-slowdown":           {command, "--find-limit", "--max-slowdown=100"},
+		"no metric \"launch.p50\"": {command, "--expect=launch.p50<1us"},
+		"the only figure":          {command, "--find-limit", "--expect=slowdown<2"},
+		"--junit":                  {command, "--junit=/no/such/junit.xml"},
+		"--dir":                    {command, "--dir=100%"},
 	} {
 		outcome := programs.Gpuspin(t, 2, nil, slices.Concat(onCPU, args)...)
 		programs.WantText(t, outcome.Stderr, text)

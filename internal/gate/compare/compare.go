@@ -22,25 +22,37 @@ type Options struct {
 
 // Compare judges next against base. Its only error is for unlike machines.
 func Compare(base, next Input, options Options) (*Comparison, error) {
-	baseTraits, nextTraits := base.traits(), next.traits()
+	c, err := begin(Side{Path: base.Path, Results: len(base.Files)}, Side{Path: next.Path, Results: len(next.Files)}, base.traits(), next.traits(), options)
+	if err != nil {
+		return nil, err
+	}
+	c.Reasons, c.Warnings, c.repeatFlag = append([]string{}, next.troubles("NEW")...), warnings(base, next), "--repeat"
+	c.decide(pair(base, next), options.Metrics)
+	return c, nil
+}
+
+// begin describes the two sides, unless their machines are too unlike.
+func begin(base, next Side, baseTraits, nextTraits traits, options Options) (*Comparison, error) {
 	if err := refuseUnlike(baseTraits, nextTraits, options.AllowDifferent); err != nil {
 		return nil, err
 	}
-	describe := func(in Input, t traits) Side {
-		return Side{in.Path, len(in.Files), t.text(backendName), t.text(gpuModel), t.text(cpuModel)}
+	describe := func(side Side, t traits) Side {
+		side.Backend, side.GPU, side.CPU = t.text(backendName), t.text(gpuModel), t.text(cpuModel)
+		return side
 	}
-	c := &Comparison{
+	return &Comparison{
 		Version: Version, ThresholdPercent: options.ThresholdPercent, Alpha: alpha,
 		Base: describe(base, baseTraits), New: describe(next, nextTraits),
-		Differences: differences(baseTraits, nextTraits),
-		Reasons:     append([]string{}, next.troubles("NEW")...), Warnings: warnings(base, next), Changes: []Change{},
-	}
-	metrics, common := c.pair(base, next, options.Metrics)
+		Differences: differences(baseTraits, nextTraits), Changes: []Change{},
+	}, nil
+}
+
+func (c *Comparison) decide(pairs []pairing, chosen []metric.Metric) {
+	metrics, common := c.addChanges(pairs, chosen)
 	for i := range c.Changes {
 		c.judge(&c.Changes[i], metrics[i])
 	}
 	c.conclude(metrics, common)
-	return c, nil
 }
 
 func warnings(base, next Input) []string {
@@ -67,9 +79,15 @@ func warnings(base, next Input) []string {
 	return append([]string{}, found...)
 }
 
-// pair makes a Change for each point and metric that either side has. It
-// returns the metric of each, and the number of points in common.
-func (c *Comparison) pair(base, next Input, chosen []metric.Metric) (metrics []metric.Metric, common int) {
+// A pairing is one point, with its samples on each side that has it.
+type pairing struct {
+	// point has the fields of a Change that name the point.
+	point      Change
+	base, next func(metric.Metric) []float64
+}
+
+// pair lists the points that either side has.
+func pair(base, next Input) (pairs []pairing) {
 	all, inBase := base.series()
 	added, inNext := next.series()
 	all = append(all, slices.DeleteFunc(added, func(s *series) bool { return inBase[s.key] != nil })...)
@@ -78,25 +96,44 @@ func (c *Comparison) pair(base, next Input, chosen []metric.Metric) (metrics []m
 		points[i] = s.byFile[0]
 	}
 	labels := metric.Labels(points)
-	unmeasured := map[string]int{}
 	for i, s := range all {
 		ranks := ""
 		if s.key.ranks > 1 {
 			ranks = fmt.Sprint(" ranks=", s.key.ranks)
 		}
-		before, after := inBase[s.key], inNext[s.key]
-		if before != nil && after != nil {
+		p := pairing{point: Change{Workload: points[i].Workload, Settings: metric.Join(metric.Notable(s.key.config)) + ranks, Label: labels[i] + ranks}}
+		if before := inBase[s.key]; before != nil {
+			p.base = before.values
+		}
+		if after := inNext[s.key]; after != nil {
+			p.next = after.values
+		}
+		pairs = append(pairs, p)
+	}
+	return pairs
+}
+
+// addChanges makes a Change for each point and metric. It returns the metric of
+// each, and the number of points in common.
+func (c *Comparison) addChanges(pairs []pairing, chosen []metric.Metric) (metrics []metric.Metric, common int) {
+	unmeasured := map[string]int{}
+	for _, p := range pairs {
+		if p.base != nil && p.next != nil {
 			common++
 		}
 		for _, m := range chosen {
-			change := Change{
-				Workload: points[i].Workload, Settings: metric.Join(metric.Notable(s.key.config)) + ranks, Label: labels[i] + ranks,
-				Metric: m.Name, Unit: m.Unit(points[i].Workload), Base: summarize(before.values(m)), New: summarize(after.values(m)),
+			change := p.point
+			change.Metric, change.Unit = m.Name, m.Unit(change.Workload)
+			if p.base != nil {
+				change.Base = summarize(p.base(m))
+			}
+			if p.next != nil {
+				change.New = summarize(p.next(m))
 			}
 			switch {
-			case before == nil:
+			case p.base == nil:
 				change.Outcome = Added
-			case after == nil || change.Base != nil && change.New == nil:
+			case p.next == nil || change.Base != nil && change.New == nil:
 				change.Outcome = Missing
 			case change.Base == nil && change.New == nil:
 				unmeasured[m.Name]++
@@ -216,7 +253,7 @@ func (c *Comparison) conclude(metrics []metric.Metric, common int) {
 	case tooFew > 0:
 		n := samplesNeeded(c.Tests)
 		c.Reasons = append(c.Reasons, fmt.Sprintf("too few samples to decide %d of %d tests: each side needs at least %d, and %d is safer. "+
-			"Run each build %[4]d times with -o into a folder of its own, or once with --repeat %[4]d", tooFew, c.Tests, n, max(n+3, 10)))
+			"Run each build %[4]d times with -o into a folder of its own, or once with %[5]s %[4]d", tooFew, c.Tests, n, max(n+3, 10), c.repeatFlag))
 	}
 	switch {
 	case failed:

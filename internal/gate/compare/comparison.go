@@ -59,6 +59,9 @@ type Comparison struct {
 	New         Side         `json:"new"`
 	Differences []Difference `json:"differences"`
 	Changes     []Change     `json:"changes"`
+
+	// repeatFlag is the flag that gives a side more samples.
+	repeatFlag string
 }
 
 // Side describes one of the two sets of results.

@@ -61,8 +61,7 @@ func (in Input) traits() traits {
 	return t
 }
 
-func (t traits) noteRun(run *results.Run) {
-	host := &run.Host
+func (t traits) noteHost(host *results.Host) {
 	t.note(cpuModel, *cmp.Or(host.CPUModel, new("unknown")))
 	if host.CPUQuota == nil {
 		t.note(cpuQuota, "none")
@@ -76,6 +75,10 @@ func (t traits) noteRun(run *results.Run) {
 		name, value, _ := strings.Cut(entry, "=")
 		t.note("$"+name, value)
 	}
+}
+
+func (t traits) noteRun(run *results.Run) {
+	t.noteHost(&run.Host)
 	shares := (metric.Trial{run}).Devices()
 	t.note("devices at work", fmt.Sprint(len(shares)))
 	for _, share := range shares {

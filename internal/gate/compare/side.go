@@ -55,9 +55,6 @@ type series struct {
 // values gives a sample for each file, or for each repeat of a lone file.
 // Repeats in one process are not independent, so they must not outvote other files.
 func (s *series) values(m metric.Metric) []float64 {
-	if s == nil {
-		return nil
-	}
 	if !s.independent {
 		return s.byFile[0].Values(m)
 	}

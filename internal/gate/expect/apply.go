@@ -64,6 +64,11 @@ func (g Gate) judge(points []metric.Point, labels []string) (outcome results.Gat
 			all = append(all, o)
 		}
 	}
+	return g.conclude(all, unfinished, len(points))
+}
+
+// conclude judges what was seen at so many points, of which some had no run that ended ok.
+func (g Gate) conclude(all []observation, unfinished, points int) (outcome results.Gate, broken bool) {
 	slices.SortStableFunc(all, func(a, b observation) int { return cmp.Compare(g.margin(a.Value), g.margin(b.Value)) })
 	failing := slices.DeleteFunc(slices.Clone(all), func(o observation) bool { return o.Known() && g.holds(o.Value) })
 	outcome.Expression = g.text
@@ -81,7 +86,7 @@ func (g Gate) judge(points []metric.Point, labels []string) (outcome results.Gat
 	case len(all) == 0:
 		outcome.Detail = "no run that ended ok"
 	case unfinished > 0:
-		outcome.Detail = fmt.Sprintf("no run that ended ok at %d of %d points", unfinished, len(points))
+		outcome.Detail = fmt.Sprintf("no run that ended ok at %d of %d points", unfinished, points)
 	case len(all) > 1 && all[0].Value == all[len(all)-1].Value:
 		outcome.Passed, outcome.Detail = true, g.metric.Format(all[0].workload, all[0].Value)+" throughout"
 	default:

@@ -31,22 +31,29 @@ var expression = regexp.MustCompile(`^\s*([^<>=!\s]+)\s*(>=|<=|==|!=|>|<|=)\s*([
 
 // Parse reads a gate for runs of the given workload.
 func Parse(text string, workload results.Workload) (Gate, error) {
+	return parseWith(text, workload, metric.Find)
+}
+
+// A finder looks up a metric by its name.
+type finder func(name string) (metric.Metric, error)
+
+func parseWith(text string, workload results.Workload, find finder) (Gate, error) {
 	if len(text) > maxExpression {
 		return Gate{}, fmt.Errorf("an expression is longer than the limit of %d bytes", maxExpression)
 	}
-	gate, err := parse(text, workload)
+	gate, err := parse(text, workload, find)
 	if err != nil {
 		return Gate{}, fmt.Errorf("%q: %w", text, err)
 	}
 	return gate, nil
 }
 
-func parse(text string, workload results.Workload) (Gate, error) {
+func parse(text string, workload results.Workload, find finder) (Gate, error) {
 	match := expression.FindStringSubmatch(text)
 	if match == nil {
 		return Gate{}, errors.New("write a metric, one of < <= == != >= >, and a value, in quotes that keep it from the shell: 'rate>=200k'")
 	}
-	m, err := metric.Find(match[1])
+	m, err := find(match[1])
 	if err != nil {
 		return Gate{}, err
 	}
@@ -61,6 +68,11 @@ func parseLimit(m metric.Metric, workload results.Workload, text string) (float6
 	switch {
 	case m.Kind == metric.Duration:
 		limit, err := quantity.ParseDuration(text)
+		return float64(limit), err
+	case m.Kind == metric.Ratio:
+		return quantity.ParseNumber(strings.TrimSuffix(text, "x"))
+	case m.Kind == metric.Bytes:
+		limit, err := quantity.ParseSize(text)
 		return float64(limit), err
 	case m.Kind == metric.Count:
 		limit, err := quantity.ParseCount(text)

@@ -20,6 +20,8 @@ const (
 	Duration
 	// Throughput is dispatches a second or GB/s, by [Traits.CountsDispatches].
 	Throughput
+	Ratio
+	Bytes
 )
 
 // Metric is a figure that can be gated on or compared.
@@ -75,7 +77,9 @@ func (m Metric) Unit(workload results.Workload) string {
 	switch {
 	case m.Kind == Duration:
 		return "ns"
-	case m.Kind == Count:
+	case m.Kind == Bytes:
+		return "B"
+	case m.Kind == Count || m.Kind == Ratio:
 		return ""
 	case TraitsOf(workload).CountsDispatches:
 		return "dispatches/s"
@@ -90,6 +94,10 @@ func (m Metric) Format(workload results.Workload, value float64) string {
 		return "unknown"
 	case m.Kind == Duration:
 		return quantity.Nanoseconds(value)
+	case m.Kind == Ratio:
+		return fmt.Sprintf("%.2fx", value)
+	case m.Kind == Bytes:
+		return formatBytes(value)
 	case m.Kind == Count && value >= 0 && value == math.Trunc(value):
 		return quantity.Count(uint64(value))
 	case m.Kind == Count:

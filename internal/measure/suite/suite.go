@@ -30,7 +30,13 @@ func Phases(s scenario.Scenario, flags *sweep.Dispatch) ([]results.DispatchConfi
 		if err != nil {
 			return nil, err
 		}
-		phases = append(phases, changed...)
+		for _, config := range changed {
+			// The signal decides the length.
+			if s.Terminates {
+				config.Iterations, config.DurationNs = phase.Iterations, phase.DurationNs
+			}
+			phases = append(phases, config)
+		}
 	}
 	return phases, nil
 }
@@ -43,7 +49,7 @@ func givenArgs(flags *sweep.Dispatch, config results.DispatchConfig) []string {
 // workloadOf lays the user's workload flags over a scenario.
 func workloadOf(s scenario.Scenario, given []string) validate.Workload {
 	again := append([]string{"--scenario=" + s.Name}, given...)
-	w := validate.Workload{Name: s.Name, Exposes: s.Exposes, Args: again, Again: again, Pauses: s.Pauses()}
+	w := validate.Workload{Name: s.Name, Exposes: s.Exposes, Args: again, Again: again, Pauses: s.Pauses(), Terminates: s.Terminates, Concurrent: s.Concurrent}
 	c := s.Command
 	if c == nil {
 		return w

@@ -21,6 +21,10 @@ type Scenario struct {
 	Processes int
 	// Phases run one after another, each on fresh threads and streams.
 	Phases []results.DispatchConfig
+	// Terminates is true if the process sends itself SIGTERM in mid-run.
+	Terminates bool
+	// Concurrent is true if its kernels should run at the same time.
+	Concurrent bool
 	// Command takes the place of the phases, unless it is nil.
 	Command *Command
 }
@@ -56,7 +60,11 @@ func idle(d time.Duration) func(*phase) {
 
 func streams(n int) func(*phase)           { return func(p *phase) { p.Streams = n } }
 func profiler(control string) func(*phase) { return func(p *phase) { p.Profiler = control } }
+func warmed(p *phase)                      { p.Warmup = 2 }
 func unsynced(p *phase)                    { p.SyncEvery = 0 }
+
+// The signal comes long before this, unless a profiler keeps it.
+func untilTerminated(p *phase) { p.DurationNs = int64(10 * time.Second) }
 
 // Steps of 100 us stand well clear of what a profiler adds to a duration.
 func mixed(p *phase) {
@@ -91,6 +99,20 @@ func All() []Scenario {
 		one("idle", "the first kernels after a rest lost", on(2, 300, idle(200*time.Millisecond)), on(2, 300, idle(2*time.Second))),
 		one("pause", "a hang on pause, or kernels lost after resume", append(pause, on(2, 400, profiler("resume")))...),
 		{Name: "processes", Exposes: "only one process traced", Processes: 4, Phases: []phase{on(2, 2000)}},
+		// Kernels this long overlap whatever a profiler adds to a launch.
+		{
+			Name: "concurrent", Exposes: "streams made to take turns", Processes: 1, Concurrent: true,
+			Phases: []phase{on(8, 12, spin(10*time.Millisecond), unsynced, warmed)},
+		},
+		{
+			Name: "sigterm", Exposes: "no trace, or a short one, after SIGTERM", Processes: 1, Terminates: true,
+			Phases: []phase{on(2, 0, spin(100*time.Microsecond), warmed, untilTerminated)},
+		},
+		// Runtimes take other paths for small and for large copies.
+		{Name: "copies", Exposes: "copies lost, or with the wrong size, direction or times", Processes: 1, Command: &Command{
+			Name: "copy", Takes: []string{"iterations", "warmup"},
+			Args: []string{"--direction=both,d2d", "--engine=dma,kernel", "--size=4K,4M", "--streams=2", "--iterations=20"},
+		}},
 		one("soak", "lost records or zero timestamps late in a run", on(2, 500_000, graphs(500))),
 	}
 }

@@ -36,7 +36,7 @@ func kineto(path string, args []string, self string) (*Profiler, error) {
 		return nil, err
 	}
 	return &Profiler{
-		Name: "kineto", Backend: backend.AnyGPU, wrapped: true,
+		Name: "kineto", Backend: backend.AnyGPU, wrapped: true, copies: true,
 		prepare: func(dir string) error { return os.WriteFile(filepath.Join(dir, kinetoFile), kinetoScript, 0o666) },
 		argv: func(out string, _ bool, target []string) []string {
 			return slices.Concat([]string{python, filepath.Join(filepath.Dir(out), kinetoFile), library, out}, target[1:])

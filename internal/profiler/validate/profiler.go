@@ -2,10 +2,7 @@ package validate
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,8 +19,15 @@ type Profiler struct {
 	Name string
 	// Backend is the one that the profiler traces, or empty if that is unknown.
 	Backend string
-	// markers is true if the profiler is asked to record marks and ranges.
-	markers bool
+	// These are true if the profiler is asked for marks and ranges, for launch calls, and for copies.
+	markers, calls, copies bool
+	// serialises is true if it runs one kernel at a time by design.
+	serialises bool
+	// env is added to its environment.
+	env []string
+	// libraries is a folder that it adds to the loader's path. The bare run gets
+	// that too, so that both load the same runtime.
+	libraries string
 	// argv is the command that runs target and leaves its trace in the folder out.
 	argv func(out string, pauses bool, target []string) []string
 	// prepare, unless nil, writes what argv needs in the attempt's folder.
@@ -46,127 +50,6 @@ type cost struct{ fixed, perRecord time.Duration }
 // tracerCost allows for a tracer that exports through a database, on a busy machine.
 var tracerCost = cost{15 * time.Second, 500 * time.Microsecond}
 
-// An option is one that gpuspin gives a profiler. The user's own setting of
-// it, or of one of its rivals, replaces it: profilers refuse an option twice.
-type option struct {
-	name, value string
-	rivals      []string
-}
-
-func (o option) setIn(args []string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
-		if !strings.HasPrefix(name, "--") && len(name) > 2 {
-			name = name[:2] // -tcuda
-		}
-		return name == o.name || slices.Contains(o.rivals, name)
-	})
-}
-
-// A tool is a profiler that is a program of its own.
-type tool struct {
-	backend string
-	cost    cost
-	// lead comes before the options, and tail between them and the target.
-	lead, tail []string
-	options    []option
-	// markers is the option that asks for marks and ranges.
-	markers option
-	// pausing makes the tool obey the pause control.
-	pausing []option
-	// output is the option that says where to write, and takes that file in out.
-	output option
-	// places are patterns to try after PATH.
-	places func() []string
-}
-
-func tools() map[string]tool {
-	return map[string]tool{
-		"rocprofv3": {
-			backend: backend.HIP.Name, cost: tracerCost, tail: []string{"--"},
-			// CSV is the one format that every release writes.
-			options: []option{{name: "--kernel-trace"}, {"--output-format", "csv", []string{"-f"}}, {"--output-file", "trace_%pid%", []string{"-o"}}},
-			markers: option{name: "--marker-trace"},
-			output:  option{"--output-directory", "", []string{"-d"}},
-			places:  func() []string { return append(under("ROCM_PATH", "bin"), "/opt/rocm/bin", "/opt/rocm-*/bin") },
-		},
-		"nsys": {
-			backend: backend.CUDA.Name, cost: tracerCost, lead: []string{"profile"},
-			options: []option{
-				{"--sample", "none", []string{"-s"}}, {name: "--cpuctxsw", value: "none"},
-				{name: "--cuda-graph-trace", value: "node"}, {name: "--export", value: "sqlite"},
-			},
-			markers: option{"--trace", "cuda,nvtx", []string{"-t"}},
-			pausing: []option{{"--capture-range", "cudaProfilerApi", []string{"-c"}}, {name: "--capture-range-end", value: "repeat"}},
-			output:  option{"--output", "trace", []string{"-o"}},
-			places:  nsysPlaces,
-		},
-		"ncu": {
-			backend: backend.CUDA.Name, cost: cost{tracerCost.fixed, 200 * time.Millisecond},
-			// One metric takes one pass. Clocks and caches stay as the bare run has them.
-			options: []option{
-				{name: "--csv"}, {"--metrics", "gpu__time_duration.sum", []string{"--set", "--section"}},
-				{name: "--target-processes", value: "all"}, {name: "--clock-control", value: "none"}, {name: "--cache-control", value: "none"},
-			},
-			output: option{name: "--log-file", value: "trace.csv"},
-			places: func() []string { return slices.Concat(cudaPlaces("bin"), nsightComputePlaces()) },
-		},
-	}
-}
-
-func under(variable, dir string) []string {
-	if root := os.Getenv(variable); root != "" {
-		return []string{filepath.Join(root, dir)}
-	}
-	return nil
-}
-
-func cudaPlaces(dir string) []string {
-	return slices.Concat(under("CUDA_HOME", dir), under("CUDA_PATH", dir), []string{"/usr/local/cuda/" + dir, "/opt/cuda/" + dir})
-}
-
-func nsightComputePlaces() []string {
-	places := append(cudaPlaces("nsight-compute*"), "/opt/nvidia/nsight-compute/*")
-	if ncu, err := exec.LookPath("ncu"); err == nil {
-		ncu, err = filepath.EvalSymlinks(ncu)
-		if err == nil {
-			places = slices.Insert(places, 0, filepath.Dir(ncu), filepath.Join(ncu, "../../nsight-compute*"))
-		}
-	}
-	return places
-}
-
-// Nsight Compute carries a whole nsys, which is often a machine's only one.
-func nsysPlaces() []string {
-	places := append(cudaPlaces("bin"), "/opt/nvidia/nsight-systems*/*/bin")
-	for _, dir := range nsightComputePlaces() {
-		places = append(places, filepath.Join(dir, "host", "target-linux-*"))
-	}
-	return places
-}
-
-func (t tool) find(name, path string) (string, error) {
-	if path != "" {
-		found, err := exec.LookPath(path)
-		if err != nil {
-			return "", exit.Usage.Errorf("--profiler-path: %w", err)
-		}
-		return filepath.Abs(found)
-	}
-	if found, err := exec.LookPath(name); err == nil {
-		return found, nil
-	}
-	for _, place := range t.places() {
-		matches, _ := filepath.Glob(filepath.Join(place, name))
-		for _, match := range slices.Backward(matches) { // the newest release first
-			if found, err := exec.LookPath(match); err == nil {
-				return found, nil
-			}
-		}
-	}
-	return "", fmt.Errorf("cannot find %s on PATH or where it is usually installed: install it, or name it with --profiler-path", name)
-}
-
 // Known returns rocprofv3, nsys, ncu, cupti or kineto. path is the user's own build, if
 // any, and args are their options for it. self is the gpuspin program.
 func Known(name, path string, args []string, self string) (*Profiler, error) {
@@ -180,35 +63,7 @@ func Known(name, path string, args []string, self string) (*Profiler, error) {
 	if !ok {
 		return nil, exit.Usage.Errorf("--profiler: unknown profiler %q: choose rocprofv3, nsys, ncu, cupti or kineto, or give --command", name)
 	}
-	if t.output.setIn(args) {
-		return nil, exit.Usage.Errorf("--profiler-arg: gpuspin sets %s, so that it finds the trace: choose the place with --dir", t.output.name)
-	}
-	path, err := t.find(name, path)
-	if err != nil {
-		return nil, err
-	}
-	argv := func(out string, pauses bool, target []string) []string {
-		output := option{name: t.output.name, value: filepath.Join(out, t.output.value)}
-		options := slices.Concat(t.options, []option{t.markers, output})
-		if pauses {
-			options = append(options, t.pausing...)
-		}
-		argv := append([]string{path}, t.lead...)
-		for _, o := range options {
-			switch {
-			case o.name == "" || o.setIn(args):
-			case o.value == "":
-				argv = append(argv, o.name)
-			default:
-				argv = append(argv, o.name, o.value)
-			}
-		}
-		return slices.Concat(argv, args, t.tail, target)
-	}
-	return &Profiler{
-		Name: name, Backend: t.backend, markers: t.markers.name != "" && !t.markers.setIn(args), argv: argv,
-		cost: t.cost, version: versionIn(ask(path, "--version"), dottedVersion),
-	}, nil
+	return t.profiler(name, path, args)
 }
 
 // builtIn is the CUPTI collector, which is a command of gpuspin's own.
@@ -224,7 +79,7 @@ func builtIn(path string, args []string, self string) (*Profiler, error) {
 		return slices.Concat([]string{self, "cupti", "--library", library, "--out", out}, args, []string{"--"}, target[1:])
 	}
 	return &Profiler{
-		Name: "cupti", Backend: backend.CUDA.Name, markers: true, argv: argv,
+		Name: "cupti", Backend: backend.CUDA.Name, markers: true, calls: true, copies: true, argv: argv,
 		cost: cost{5 * time.Second, 100 * time.Microsecond}, announces: regexp.MustCompile(`tracing with CUPTI (\S+)`),
 	}, nil
 }

@@ -1,13 +1,11 @@
 package validate
 
 import (
+	"errors"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/montanaflynn/stats"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/plain"
@@ -20,8 +18,8 @@ const reportVersion = 1
 // Report is all that a session found.
 type Report struct {
 	Version int `json:"version"`
-	// Verdict is a pass only if every workload was judged, and passed. After a
-	// search for the limit, it is a pass if some rate held.
+	// Verdict is a pass only if every workload was judged, some passed, none failed, and
+	// every gate held. After a search for the limit, some rate must have held.
 	Verdict verify.Status `json:"verdict"`
 	// Error says why something could not be judged.
 	Error    *string `json:"error"`
@@ -30,9 +28,11 @@ type Report struct {
 	ProfilerVersion *string          `json:"profiler_version"`
 	Backend         *string          `json:"backend"`
 	Devices         []results.Device `json:"devices"`
+	Host            *results.Host    `json:"host,omitempty"`
 	Warnings        []string         `json:"warnings"`
 	Workloads       []*Outcome       `json:"workloads"`
 	Limit           *Limit           `json:"limit,omitempty"`
+	Gates           []results.Gate   `json:"gates,omitempty"`
 	// Dir holds the files that were kept, if any.
 	Dir *string `json:"dir"`
 }
@@ -40,10 +40,21 @@ type Report struct {
 // Encode writes the report as JSON.
 func (r *Report) Encode(w io.Writer) error { return plain.JSON(w, r) }
 
+// Title is the profiler's name, and its version if that is known.
+func (r *Report) Title() string {
+	if r.ProfilerVersion == nil {
+		return r.Profiler
+	}
+	return r.Profiler + " " + *r.ProfilerVersion
+}
+
 // Outcome is the judgement of one workload.
 type Outcome struct {
-	Name    string        `json:"name"`
-	Exposes string        `json:"exposes,omitempty"`
+	Name    string `json:"name"`
+	Exposes string `json:"exposes,omitempty"`
+	// Flags select the workload. They are nil in a report of release 0.1.
+	Flags []string `json:"flags"`
+	// Verdict is not checkable if no attempt failed, and none could see the fault that it looks for.
 	Verdict verify.Status `json:"verdict"`
 	Error   *string       `json:"error"`
 	// BareFailure is set if the workload failed with no profiler.
@@ -53,8 +64,6 @@ type Outcome struct {
 	Attempts  []Attempt `json:"attempts"`
 	Overhead  *Overhead `json:"overhead"`
 	Reproduce string    `json:"reproduce"`
-
-	bare []Speed
 }
 
 // BareFailure is how a workload failed on its own, which is no fault of the profiler.
@@ -80,6 +89,7 @@ const (
 	Disturbed  Failure = "workload failed"
 	Unreadable Failure = "unreadable trace"
 	Wrong      Failure = "wrong trace"
+	Serialised Failure = "serialised kernels"
 )
 
 // Attempt is one process under the profiler.
@@ -88,13 +98,21 @@ type Attempt struct {
 	Verdict verify.Status `json:"verdict"`
 	Failure Failure       `json:"failure,omitempty"`
 	Detail  string        `json:"detail,omitempty"`
+	// Unchecked says why an attempt that passed could not see the fault that it looks for.
+	Unchecked string `json:"unchecked,omitempty"`
+	// Phases are those in which it failed, or all of them if that is unknown.
+	Phases []Phase `json:"phases,omitempty"`
 	// Command is the profiler's command line, and Output the end of what it
 	// printed if it left no kernels to check.
 	Command string          `json:"command"`
 	Output  []string        `json:"output,omitempty"`
 	Trace   *verify.Verdict `json:"trace"`
 	Speed   *Speed          `json:"speed"`
-	Dir     *string         `json:"dir"`
+	// Bare is the bare run that was made for this attempt, if one was.
+	Bare                *Speed       `json:"bare,omitempty"`
+	TraceBytesPerRecord *float64     `json:"trace_bytes_per_record,omitempty"`
+	Concurrency         *Concurrency `json:"concurrency,omitempty"`
+	Dir                 *string      `json:"dir"`
 }
 
 // VerifyCommand is the line that checks the attempt's trace again. It is empty
@@ -106,87 +124,12 @@ func (a *Attempt) VerifyCommand() string {
 	return CommandLine("gpuspin", "verify", filepath.Join(*a.Dir, resultFile), filepath.Join(*a.Dir, traceDir))
 }
 
-// Speed is how fast a workload ran.
-type Speed struct {
-	// DispatchesPerSecond covers the timed regions of all its phases.
-	DispatchesPerSecond float64 `json:"dispatches_per_second"`
-	// LaunchNs is the mean launch call.
-	LaunchNs float64 `json:"launch_ns"`
-	// ProcessNs runs from start to exit, so it includes writing the trace.
-	ProcessNs float64 `json:"process_ns"`
-}
-
-// Overhead compares medians over the bare and the profiled processes.
-type Overhead struct {
-	Bare     Speed `json:"bare"`
-	Profiled Speed `json:"profiled"`
-	// Slowdown is the bare rate over the profiled one.
-	Slowdown float64 `json:"slowdown"`
-}
-
-// timedPart is the length of a result's timed regions. Phases follow each
-// other, and processes run side by side.
-func timedPart(result *results.Result) (longest time.Duration) {
-	perRank := map[int]time.Duration{}
-	for _, run := range result.Runs {
-		if run.Totals.WallNs != nil {
-			perRank[run.Rank] += time.Duration(*run.Totals.WallNs)
-			longest = max(longest, perRank[run.Rank])
-		}
-	}
-	return longest
-}
-
-func speedOf(result *results.Result, wall time.Duration) Speed {
-	var executed, launches, launchNs float64
-	for _, run := range result.Runs {
-		executed += float64(run.Totals.Executed)
-		if launch := run.Totals.Timings.Launch; launch != nil {
-			launches += float64(launch.Count)
-			launchNs += float64(launch.Count) * launch.MeanNs
-		}
-	}
-	speed := Speed{LaunchNs: launchNs / max(launches, 1), ProcessNs: float64(wall)}
-	if seconds := timedPart(result).Seconds(); seconds > 0 {
-		speed.DispatchesPerSecond = executed / seconds
-	}
-	return speed
-}
-
-func median(speeds []Speed) Speed {
-	of := func(figure func(Speed) float64) float64 {
-		var values stats.Float64Data
-		for _, speed := range speeds {
-			values = append(values, figure(speed))
-		}
-		middle, err := values.Median()
-		if err != nil {
-			return 0
-		}
-		return middle
-	}
-	return Speed{
-		of(func(s Speed) float64 { return s.DispatchesPerSecond }),
-		of(func(s Speed) float64 { return s.LaunchNs }),
-		of(func(s Speed) float64 { return s.ProcessNs }),
-	}
-}
-
-func (o *Outcome) profiled() Speed {
-	var speeds []Speed
-	for _, attempt := range o.Attempts {
-		if attempt.Speed != nil {
-			speeds = append(speeds, *attempt.Speed)
-		}
-	}
-	return median(speeds)
-}
-
 func (o *Outcome) conclude(err error) {
 	o.Verdict, o.Error = judgement(o.Failed == 0, err)
-	if bare, profiled := median(o.bare), o.profiled(); bare.DispatchesPerSecond > 0 && profiled.DispatchesPerSecond > 0 {
-		o.Overhead = &Overhead{bare, profiled, bare.DispatchesPerSecond / profiled.DispatchesPerSecond}
+	if o.Verdict == verify.Pass && !slices.ContainsFunc(o.Attempts, func(a Attempt) bool { return a.Unchecked == "" }) {
+		o.Verdict = verify.NotCheckable
 	}
+	o.measure()
 }
 
 // Representative returns the first attempt that failed, or else the first, or nil.
@@ -216,8 +159,27 @@ func (r *Report) Judged() bool {
 	return slices.ContainsFunc(r.Workloads, func(o *Outcome) bool { return len(o.Attempts) > 0 })
 }
 
-// Err is an error with the exit code of a failed check, if the profiler failed one.
+// SetGates records the outcomes of limits on the overhead, and fails the report if one did not hold.
+func (r *Report) SetGates(gates []results.Gate) {
+	r.Gates = gates
+	if r.Err() != nil {
+		r.Verdict = verify.Fail
+	}
+}
+
+// Err is an error with the exit code of a failed check, if the profiler failed one or broke a gate.
 func (r *Report) Err() error {
+	errs := []error{r.profilerErr()}
+	for _, gate := range r.Gates {
+		// After an error, a gate may lack its figure, and the exit code should name what went wrong first.
+		if !gate.Passed && r.Error == nil {
+			errs = append(errs, exit.Check.Errorf("expected %s, saw %s", gate.Expression, gate.Detail))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Report) profilerErr() error {
 	if r.Limit != nil {
 		if r.Limit.Held == nil && r.Limit.Broke != nil {
 			return exit.Check.Errorf("the profiler held at no rate that was tried")
@@ -225,12 +187,18 @@ func (r *Report) Err() error {
 		return nil
 	}
 	var failed []string
+	unchecked := 0
 	for _, outcome := range r.Workloads {
+		if outcome.Verdict == verify.NotCheckable && len(outcome.Attempts) > 0 {
+			unchecked++
+		}
 		if outcome.Failed > 0 {
 			failed = append(failed, outcome.Name)
 		}
 	}
 	switch {
+	case unchecked > 0 && unchecked == len(r.Workloads):
+		return exit.Check.Errorf("nothing passed, since %s is not checkable: %s", r.Workloads[0].Name, r.Workloads[0].Attempts[0].Unchecked)
 	case failed == nil:
 		return nil
 	case len(r.Workloads) == 1:

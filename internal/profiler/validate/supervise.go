@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -21,7 +22,9 @@ const (
 	termGrace = 500 * time.Millisecond
 	// killGrace is the wait after SIGKILL, which a process inside a driver may ignore.
 	killGrace = 5 * time.Second
-	tick      = 20 * time.Millisecond
+	// abortGrace is how long a command may go on after a fatal line in its log.
+	abortGrace = 2 * time.Second
+	tick       = 20 * time.Millisecond
 )
 
 // A command runs in a process group of its own, under watch.
@@ -39,12 +42,23 @@ type ending struct {
 	status syscall.WaitStatus
 	// hung says why the command was ended, if it was.
 	hung string
-	wall time.Duration
+	// fatal is what a process printed as it aborted, if one did.
+	fatal []string
+	wall  time.Duration
+	// peakBytes is the peak resident memory of its largest process.
+	peakBytes int64
+}
+
+func (e ending) describe() string {
+	if e.status.Signaled() {
+		return "was killed by " + unix.SignalName(e.status.Signal())
+	}
+	return fmt.Sprintf("exited with status %d", e.status.ExitStatus())
 }
 
 // run returns when the command and all that it started are gone. Only one command may
 // run at a time, since it reaps every child of this process.
-func (c command) run(ctx context.Context) (ending, error) {
+func (c command) run(ctx context.Context) (end ending, err error) {
 	// Profilers start daemons in sessions of their own. As their reaper, this
 	// process can still find them.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -56,23 +70,36 @@ func (c command) run(ctx context.Context) (ending, error) {
 	defer runtime.UnlockOSThread()
 
 	tree := newProcessTree()
+	forgetPeakMemory()
 	began := time.Now()
-	var err error
 	tree.leader, err = c.start()
 	if err != nil {
 		return ending{}, err
 	}
-	defer tree.end()
+	log := logWatch{path: c.log}
+	defer func() {
+		// What the processes print as they are ended is no cause of anything.
+		end.fatal = log.fatal()
+		tree.end()
+		end.peakBytes = tree.peakBytes
+	}()
 
 	watch := time.NewTicker(250 * time.Millisecond)
 	defer watch.Stop()
 	life := activity{at: began}
+	var aborted <-chan time.Time
 	for tree.reap(); tree.status == nil; tree.reap() {
 		select {
 		case <-ctx.Done():
 			return ending{}, context.Cause(ctx)
 		case <-exits:
+		case <-aborted:
+			return ending{hung: "it did not exit after an abort"}, nil
 		case now := <-watch.C:
+			// The bare run has no limits, and reports its own crash.
+			if aborted == nil && c.timeout > 0 && log.fatal() != nil {
+				aborted = time.After(abortGrace)
+			}
 			if c.timeout > 0 && now.Sub(began) > c.timeout {
 				return ending{hung: fmt.Sprintf("it was still running after %s (--timeout)", c.timeout.Round(time.Millisecond))}, nil
 			}
@@ -81,9 +108,16 @@ func (c command) run(ctx context.Context) (ending, error) {
 			}
 		}
 	}
-	end := ending{status: *tree.status, wall: time.Since(began)}
+	end = ending{status: *tree.status, wall: time.Since(began)}
 	tree.await(lingerGrace, func() bool { return ctx.Err() != nil || unix.Kill(-tree.leader, 0) != nil })
 	return end, context.Cause(ctx)
+}
+
+// forgetPeakMemory lowers this process's peak to what it holds now. Linux starts a
+// child's peak at its parent's, and checking a large trace raises that.
+func forgetPeakMemory() {
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // Without it, a small peak reads too high.
 }
 
 func (c command) start() (int, error) {

@@ -17,6 +17,8 @@ type processTree struct {
 	leader int
 	// status is the leader's, once it has ended.
 	status *syscall.WaitStatus
+	// peakBytes is the most that any process held, of those that have been waited for.
+	peakBytes int64
 	// unrelated are the children that were there before the command, such as the
 	// tee that a shell starts for `2> >(tee log)`. They are left alone.
 	unrelated []int
@@ -81,11 +83,15 @@ func parseMember(pid int, stat []byte) (m member, ok bool) {
 // of its orphans to vanish.
 func (t *processTree) reap() {
 	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		var (
+			status syscall.WaitStatus
+			usage  syscall.Rusage
+		)
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
 		if err != nil || pid == 0 {
 			return
 		}
+		t.peakBytes = max(t.peakBytes, usage.Maxrss<<10)
 		if pid == t.leader {
 			t.status = &status
 		}

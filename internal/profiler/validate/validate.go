@@ -19,11 +19,12 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/results"
 )
 
 const (
-	// bareRuns is how many attempts have a bare run before them.
-	bareRuns = 3
+	// bareRuns is how many attempts have a bare run before them. Ten pairs are enough for `compare`.
+	bareRuns = 10
 	// keptFailures limits the files kept of one workload.
 	keptFailures = 10
 )
@@ -48,6 +49,8 @@ type Options struct {
 	Dir string
 	// WriteVerdict renders the verdict that is kept beside each trace.
 	WriteVerdict func(io.Writer, *verify.Verdict) error
+	// Describe spells the settings of a phase.
+	Describe func(results.Config) string
 	// Keep keeps the files of passes too.
 	Keep bool
 	// Notice gets a line on each step, for a person who waits.
@@ -117,25 +120,26 @@ func (s *Session) Validate(ctx context.Context, workloads ...Workload) error {
 
 // judge runs all the attempts of a workload, and adds the outcome to the report.
 func (s *Session) judge(ctx context.Context, w Workload, withBare bool) (outcome *Outcome, err error) {
-	outcome = &Outcome{Name: w.Name, Exposes: w.Exposes, Attempts: []Attempt{}, Reproduce: s.reproduce(w)}
+	outcome = &Outcome{Name: w.Name, Exposes: w.Exposes, Attempts: []Attempt{}, Flags: w.flags(), Reproduce: s.reproduce(w)}
 	s.report.Workloads = append(s.report.Workloads, outcome)
 	defer func() {
 		outcome.conclude(err)
 		_ = os.Remove(filepath.Join(s.root, w.Name)) // It stays if anything was kept.
 	}()
 	for number := 1; number <= s.options.Attempts; number++ {
+		var bare *Speed
 		if withBare && number <= bareRuns {
-			bare, err := s.runBare(ctx, w)
+			bare, err = s.runBare(ctx, w)
 			if err != nil {
 				errors.As(err, &outcome.BareFailure)
 				return outcome, err
 			}
-			outcome.bare = append(outcome.bare, bare)
 		}
 		attempt, err := s.attempt(ctx, w, number, outcome)
 		if err != nil {
 			return outcome, err
 		}
+		attempt.Bare = bare
 		outcome.Attempts = append(outcome.Attempts, attempt)
 		if attempt.Verdict != verify.Pass {
 			outcome.Failed++

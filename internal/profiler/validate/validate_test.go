@@ -26,7 +26,10 @@ func commandOf(t *testing.T, name string, pauses bool, args ...string) string {
 // The options are those of the option table in ROCm's "Using rocprofv3", with
 // the number of values that each takes.
 func TestRocprofv3GetsOnlyDocumentedOptions(t *testing.T) {
-	documented := map[string]int{"--kernel-trace": 0, "--marker-trace": 0, "--output-format": 1, "--output-file": 1, "--output-directory": 1}
+	documented := map[string]int{
+		"--kernel-trace": 0, "--marker-trace": 0, "--hip-runtime-trace": 0, "--memory-copy-trace": 0,
+		"--output-format": 1, "--output-file": 1, "--output-directory": 1,
+	}
 	args := strings.Fields(commandOf(t, "rocprofv3", true))
 	for args[0] != "--" {
 		values, ok := documented[args[0]]
@@ -93,29 +96,38 @@ func FuzzExpand(f *testing.F) {
 	})
 }
 
-func TestSearchBracketsTheLimit(t *testing.T) {
+func TestSearchBracketsBothLimits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		l := Limit{Bare: rapid.Float64Range(1, 2e7).Draw(t, "bare")}
-		limit := rapid.Float64Range(0, 2).Draw(t, "limit") * l.Bare
+		slows := rapid.Float64Range(0, 2).Draw(t, "slows") * l.Bare
+		fails := rapid.Float64Range(0, 2).Draw(t, "fails") * l.Bare
 		reach := rapid.Float64Range(0.5, 1.1).Draw(t, "reach") * l.Bare
-		fault := rapid.SampledFrom([]Effect{Failed, Slowed}).Draw(t, "fault")
 		start := rapid.Float64Range(0, 2).Draw(t, "start") * l.Bare
 		_ = l.search(start, func(rate float64) (Step, error) {
+			step := Step{Rate: rate, Reached: &rate, Effect: Held, Slowed: rate > slows}
 			switch {
-			case len(l.Steps) > 40:
+			case len(l.Steps) > 80:
 				t.Fatalf("no end: %v", l.Steps)
-			case rate > limit:
-				return Step{Rate: rate, Effect: fault}, nil
+			case rate > fails:
+				step.Effect = Failed
+			case step.Slowed:
+				step.Effect = Slowed
 			case rate > reach:
-				return Step{Rate: rate, Effect: Unreached}, nil
+				step.Effect = Unreached
 			}
-			return Step{Rate: rate, Effect: Held}, nil
+			return step, nil
 		})
-		if l.Held != nil && *l.Held > limit || l.Broke != nil && (*l.Broke <= limit || *l.By != fault) {
+		first := min(slows, fails)
+		if l.Held != nil && *l.Held > first || l.Broke != nil && (*l.Broke <= first || (*l.By == Failed) != (*l.Broke > fails)) {
 			t.Fatalf("wrong side: %v", l.Steps)
 		}
-		if l.Held != nil && limit < reach && limit < 0.99*l.Bare && (l.Broke == nil || *l.Broke > searchPrecision**l.Held) {
-			t.Fatalf("not narrowed: %v", l.Steps)
+		for limit, found := range map[float64]*float64{first: l.Broke, slows: l.SlowedAt, fails: l.FailedAt} {
+			if found != nil && *found <= limit {
+				t.Fatalf("%v is below the limit %v: %v", *found, limit, l.Steps)
+			}
+			if l.Held != nil && limit < reach && limit < 0.99*l.Bare && (found == nil || *found > searchPrecision*limit) {
+				t.Fatalf("not narrowed to %v: %v", limit, l.Steps)
+			}
 		}
 	})
 }

@@ -5,9 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
+	"github.com/gpuspin/gpuspin/results"
 )
 
 // Workload is one use of a gpuspin command that runs a workload.
@@ -26,6 +29,10 @@ type Workload struct {
 	Again []string
 	// Pauses is true if it uses the profiler's pause control.
 	Pauses bool
+	// Terminates is true if it sends itself SIGTERM in mid-run.
+	Terminates bool
+	// Concurrent is true if its kernels should run at the same time.
+	Concurrent bool
 	// TimeFactor, unless zero, tightens the default time limit of a profiled
 	// process: its timed part may take this many times as long as the bare run's.
 	TimeFactor float64
@@ -46,20 +53,33 @@ func (s *Session) target(w Workload, dir string) ([]string, error) {
 	return append(argv, "--output", filepath.Join(dir, resultFile), "--records", filepath.Join(dir, recordsFile)), nil
 }
 
-func (s *Session) reproduce(w Workload) string {
-	own := w.Again
-	if own == nil {
-		own = w.Args
+// flags gives the workload to `gpuspin validate`. It is not nil.
+func (w Workload) flags() []string {
+	if w.Again != nil {
+		return w.Again
 	}
-	return CommandLine(slices.Concat(s.options.Again, own)...)
+	return append([]string{}, w.Args...)
 }
 
-// A baseline is what the latest bare run says about the profiled ones.
-type baseline struct {
-	// wall is the whole process, and timed its timed regions.
-	wall, timed time.Duration
-	// records counts the kernels and copies that a profiler has to write.
-	records uint64
+func (s *Session) reproduce(w Workload) string {
+	return CommandLine(slices.Concat(s.options.Again, w.flags())...)
+}
+
+// status is that of the workload's result, when all goes well.
+func (w Workload) status() results.Status {
+	if w.Terminates {
+		return results.Interrupted
+	}
+	return results.OK
+}
+
+// exitedWell allows for profilers that pass on the workload's status, and for those that do not.
+func (w Workload) exitedWell(status syscall.WaitStatus) bool {
+	return status == 0 || w.Terminates && endedBySIGTERM(status)
+}
+
+func endedBySIGTERM(status syscall.WaitStatus) bool {
+	return status.ExitStatus() == int(exit.Signal(syscall.SIGTERM)) || status.Signal() == syscall.SIGTERM
 }
 
 // timeLimit is how long a profiled process of the workload may run.

@@ -1,0 +1,88 @@
+package compare
+
+import (
+	"slices"
+
+	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
+	"github.com/gpuspin/gpuspin/results"
+)
+
+// Validations is one side of a comparison of a profiler's overhead.
+type Validations struct {
+	Path  string
+	Files []Validation
+	// Rows pool the attempts of all the files, since each is a process of its own.
+	Rows []metric.Row
+}
+
+// Validation is what a comparison needs of one report, beside its rows.
+type Validation struct {
+	Path string
+	// Profiler has the version too.
+	Profiler string
+	Backend  *string
+	Devices  []results.Device
+	Host     *results.Host
+	// Failure is empty if it passed.
+	Failure string
+}
+
+func (v Validations) traits() traits {
+	t := traits{}
+	for _, file := range v.Files {
+		noteKnown(t, backendName, file.Backend)
+		t.note("profiler", file.Profiler)
+		if file.Host != nil {
+			t.noteHost(file.Host)
+		}
+		for _, device := range file.Devices {
+			if !backend.Named(device.Backend).IsCPU() {
+				t.note(gpuModel, device.Name)
+			}
+			noteKnown(t, "driver", device.DriverVersion)
+			noteKnown(t, "runtime", device.RuntimeVersion)
+		}
+	}
+	return t
+}
+
+func (v Validations) troubles(side string) []string {
+	troubles := []string{}
+	for _, file := range v.Files {
+		if file.Failure != "" {
+			troubles = append(troubles, side+" "+file.Path+" did not pass: "+file.Failure)
+		}
+	}
+	return troubles
+}
+
+func (v Validations) row(settings string) *metric.Row {
+	if i := slices.IndexFunc(v.Rows, func(row metric.Row) bool { return row.Settings == settings }); i >= 0 {
+		return &v.Rows[i]
+	}
+	return nil
+}
+
+// Overheads is Compare for validations, whose rows pair up by their settings.
+func Overheads(base, next Validations, options Options) (*Comparison, error) {
+	c, err := begin(Side{Path: base.Path, Results: len(base.Files)}, Side{Path: next.Path, Results: len(next.Files)}, base.traits(), next.traits(), options)
+	if err != nil {
+		return nil, err
+	}
+	c.Reasons, c.Warnings, c.repeatFlag = next.troubles("NEW"), base.troubles("BASE"), "--attempts"
+	var pairs []pairing
+	added := slices.DeleteFunc(slices.Clone(next.Rows), func(row metric.Row) bool { return base.row(row.Settings) != nil })
+	for _, row := range slices.Concat(base.Rows, added) {
+		p := pairing{point: Change{Workload: results.Dispatch, Settings: row.Settings, Label: row.Label}}
+		if before := base.row(row.Settings); before != nil {
+			p.base = before.Values
+		}
+		if after := next.row(row.Settings); after != nil {
+			p.next = after.Values
+		}
+		pairs = append(pairs, p)
+	}
+	c.decide(pairs, options.Metrics)
+	return c, nil
+}

@@ -1,0 +1,106 @@
+package validate
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/results"
+)
+
+// A baseline is what the latest bare run says about the profiled ones.
+type baseline struct {
+	// wall is the whole process, and timed its timed regions.
+	wall, timed time.Duration
+	// records counts the kernels and copies that a profiler has to write.
+	records     uint64
+	concurrency int
+	phases      []Phase
+}
+
+func (s *Session) runBare(ctx context.Context, w Workload) (*Speed, error) {
+	dir := filepath.Join(s.root, "bare")
+	if err := os.Mkdir(dir, 0o777); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // the report names a folder that stays
+	target, err := s.target(w, dir)
+	if err != nil {
+		return nil, err
+	}
+	// The workload's own watchdog is enough here.
+	bare := command{argv: target, env: withLibraries(s.options.Env, s.options.Profiler.libraries), dir: dir, log: filepath.Join(dir, logFile)}
+	end, err := bare.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !w.exitedWell(end.status) {
+		code := exit.Code(end.status.ExitStatus())
+		if code < exit.Check || code > exit.Stall {
+			code = exit.Runtime
+		}
+		return nil, code.Wrap(&BareFailure{ExitCode: int(code), Ending: end.describe(), Message: strings.Join(complaints(bare.log), "\n")})
+	}
+	result, err := results.Read(filepath.Join(dir, resultFile))
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range result.Warnings {
+		s.warn(warning)
+	}
+	s.report.Backend, s.report.Devices, s.report.Host = result.Backend, result.Devices, &result.Host
+	s.bare = baseline{wall: end.wall, timed: timedPart(result), phases: phasesOf(result, s.options.Describe)}
+	_, s.bare.records = deviceWork(result)
+	if w.Concurrent {
+		s.bare.concurrency, err = concurrencyOf(result)
+	}
+	return speedOf(result, end), err
+}
+
+func (s *Session) warn(warning string) {
+	if !slices.Contains(s.report.Warnings, warning) {
+		s.report.Warnings = append(s.report.Warnings, warning)
+		s.options.Notice(warning)
+	}
+}
+
+// withLibraries adds a folder to the end of the loader's path.
+func withLibraries(env []string, folder string) []string {
+	const prefix = "LD_LIBRARY_PATH="
+	if folder == "" {
+		return env
+	}
+	env = slices.Clone(env)
+	for i, entry := range env {
+		// An empty element would stand for the current folder.
+		if path, ok := strings.CutPrefix(entry, prefix); ok {
+			env[i] = prefix + strings.TrimPrefix(path+":"+folder, ":")
+			return env
+		}
+	}
+	return append(env, prefix+folder)
+}
+
+// compareRuntimes warns if the profiler gave the workload another HIP or CUDA
+// than the bare run had, as one that brings its own libraries can.
+func (s *Session) compareRuntimes(profiled []results.Device) {
+	if len(profiled) == 0 || len(s.report.Devices) == 0 {
+		return
+	}
+	describe := func(d results.Device) string {
+		library := quantity.OrUnknown(d.Library)
+		if target, err := filepath.EvalSymlinks(library); err == nil {
+			library = target
+		}
+		return fmt.Sprintf("%s %s from %s", d.Backend, quantity.OrUnknown(d.RuntimeVersion), library)
+	}
+	if was, is := describe(s.report.Devices[0]), describe(profiled[0]); was != is {
+		s.warn(fmt.Sprintf("the bare run used %s, and the profiled run %s: a fault or an overhead may be the runtime's, and not the profiler's", was, is))
+	}
+}
