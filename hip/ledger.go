@@ -72,7 +72,6 @@ type ledger struct {
 	window  uint64
 	nodes   uint64 // per launch
 	graphs  bool
-	inOrder bool // whether a graph's nodes take their slots in order
 	retired uint64
 	// logged and timedFrom are the loop's, as last read.
 	logged, timedFrom uint64
@@ -85,22 +84,25 @@ type streamLedger struct {
 	read  uint64
 	filed []Record // by round in the window, then by node
 	got   []uint32 // records filed, by round in the window
-	// A node does not name its replay, so that is tracked here.
-	replay uint64
-	last   filing
-	placed uint64
-	tally  Tally
+	// Graphs take turns, so an id does not name its round. last is the launch of the
+	// latest record filed, and next the round after it.
+	last filing
+	next uint64
+	// awaited is the length that the log needs for the next record's launch to be in it, or 0.
+	awaited uint64
+	placed  uint64
+	tally   Tally
 }
 
-// A filing is where a record went.
+// A filing is a launch that records went to. The zero value takes none.
 type filing struct {
-	round, node, sequence uint64
+	round, sequence, firstID, nodes uint64
 }
 
-func (g *ledger) open(loop *C.gs_loop, lanes []C.gs_lane, inOrder bool) {
+func (g *ledger) open(loop *C.gs_loop, lanes []C.gs_lane) {
 	*g = ledger{
 		loop: loop, window: uint64(loop.window), nodes: max(uint64(loop.graph_size), 1),
-		graphs: loop.graph_size > 0, inOrder: inOrder,
+		graphs: loop.graph_size > 0,
 		log:    unsafe.Slice(loop.log, int(loop.window)*len(lanes)),
 		synced: unsafe.Slice(loop.synced, loop.window),
 	}
@@ -164,125 +166,6 @@ func (g *ledger) entry(place uint64, stream int) *C.gs_launch {
 	return &g.log[int(place)*len(g.streams)+stream]
 }
 
-// peek returns the stream's next record, if both its halves have arrived.
-func (s *streamLedger) peek(shift uint32) (Record, bool) {
-	slot := uint32(s.lane.first_slot) + uint32(s.read)
-	at := &s.ring[slot&uint32(len(s.ring)-1)]
-	record := Record{atomic.LoadUint64(&at.start), atomic.LoadUint64(&at.duration)}
-	lap := uint64(uint8(slot>>shift + 1))
-	return record, record.start>>C.GS_LAP_SHIFT == lap && record.duration>>C.GS_LAP_SHIFT == lap
-}
-
-func (g *ledger) drain(stream int, final bool) {
-	s, shift := &g.streams[stream], uint32(g.loop.ring_shift)
-	for {
-		record, ok := s.peek(shift)
-		if !ok {
-			return
-		}
-		record.start |= present
-		round, node := g.locate(stream, record)
-		// A kernel can finish before its launch is in the log. With overlap it
-		// can also overtake others, and so be several rounds past the last look.
-		if round >= g.logged {
-			if g.refresh(); round < g.logged {
-				continue
-			} else if round == g.logged && !final {
-				return
-			}
-		}
-		before := s.read
-		s.read++
-		if g.file(stream, round, node, record) && g.graphs {
-			g.fileReplay(stream, round, shift)
-		}
-		if round < g.timedFrom {
-			s.tally.WarmupExecuted += s.read - before
-		} else {
-			s.tally.Executed += s.read - before
-		}
-	}
-}
-
-// fileReplay is the fast path: it files the records that plainly continue a
-// replay, and leaves any other to locate.
-func (g *ledger) fileReplay(stream int, round uint64, shift uint32) {
-	s, place := &g.streams[stream], round%g.window
-	entry := g.entry(place, stream)
-	filed, before, last := s.filed[place*g.nodes:][:entry.dispatches], s.read, s.last.node
-	for ; ; s.read++ {
-		record, ok := s.peek(shift)
-		node := record.id()
-		if !ok || node >= uint64(len(filed)) || filed[node].Present() || g.inOrder && node < last {
-			break
-		}
-		filed[node], last = Record{record.start | present, record.duration}, node
-	}
-	s.last = filing{round, last, uint64(entry.sequence) + last}
-	s.got[place] += uint32(s.read - before)
-	s.placed += s.read - before
-}
-
-// locate finds the dispatch that a record came from.
-func (g *ledger) locate(stream int, record Record) (round, node uint64) {
-	id := record.id()
-	if !g.graphs {
-		const unused = 64 - (C.GS_LAP_SHIFT - C.GS_ID_SHIFT)
-		return g.retired + uint64(int64((id-g.retired)<<unused)>>unused), 0
-	}
-	s := &g.streams[stream]
-	// A last node that repeats is a double too. Node 1 may just follow a lost node 0.
-	if g.inOrder && id > 1 && id == s.last.node {
-		return s.last.round, id
-	}
-	for s.replay = max(s.replay, g.retired); s.replay < g.logged; s.replay++ {
-		place := s.replay % g.window
-		size, got := uint64(g.entry(place, stream).dispatches), uint64(s.got[place])
-		if id >= size || got == size {
-			continue
-		}
-		// A node that repeats at once is a double. One that comes round again
-		// opens the next replay, and this one has lost some.
-		if got == 0 || id == s.last.node || !s.filed[place*g.nodes+id].Present() && (!g.inOrder || id > s.last.node) {
-			break
-		}
-	}
-	return s.replay, id
-}
-
-// file reports whether the record found a dispatch that had none.
-func (g *ledger) file(stream int, round, node uint64, record Record) bool {
-	s := &g.streams[stream]
-	switch {
-	case round >= g.retired && round < g.logged:
-		place := round % g.window
-		entry := g.entry(place, stream)
-		if at := &s.filed[place*g.nodes+node]; node < uint64(entry.dispatches) && !at.Present() {
-			*at, s.last = record, filing{round, node, uint64(entry.sequence) + node}
-			s.got[place]++
-			s.placed++
-			return true
-		}
-		node += uint64(entry.sequence)
-	case g.graphs:
-		node = s.last.sequence
-	default:
-		node = round - g.timedFrom
-	}
-	// A loop that was stopped inside a round has launches that it never logged.
-	if round == g.logged && g.stopped() {
-		return false
-	}
-	if s.tally.Doubled++; s.tally.FirstDoubled == nil && round >= g.timedFrom && round < g.logged {
-		s.tally.FirstDoubled = new(node)
-	}
-	return false
-}
-
-func (g *ledger) stopped() bool {
-	return atomic.LoadUint32((*uint32)(unsafe.Pointer(&g.loop.stop))) != 0
-}
-
 // over reports whether the oldest round needs nothing more.
 func (g *ledger) over(settled uint64) bool {
 	place := g.retired % g.window
@@ -308,6 +191,9 @@ func (g *ledger) retire(settled bool, seen int64, visit func(*Launch)) {
 		records := s.filed[place*g.nodes:][:entry.dispatches]
 		if settled && int(s.got[place]) < len(records) {
 			s.noteLost(records, uint64(entry.sequence), timed)
+			if g.retired >= s.next {
+				s.last = filing{} // Its graph's turn may have come again.
+			}
 		}
 		if timed && len(records) > 0 {
 			g.launch = Launch{

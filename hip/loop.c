@@ -30,11 +30,14 @@ static uint32_t next_size(const gs_loop *loop, const gs_lane *lane) {
   return (uint32_t)size;
 }
 
-static gs_status submit(const gs_loop *loop, const gs_lane *lane, uint32_t size) {
-  if (!loop->graph_size) return gs_loop_launch_kernel(loop, lane, lane->sequence, (gs_u32)loop->logged);
-  int g = 0;
-  while (g < GS_LANE_GRAPHS - 1 && lane->graphs[g].nodes != size) g++;
-  return GS_CALL(loop->device->runtime->graph_launch, lane->graphs[g].graph.exec, lane->stream);
+static gs_status submit(const gs_loop *loop, gs_lane *lane, uint32_t size, gs_u32 *first_id) {
+  if (!loop->graph_size) return gs_loop_launch_kernel(loop, lane, lane->sequence, *first_id);
+  gs_rotation *rotation = lane->rotations;
+  while (rotation < &lane->rotations[GS_LANE_ROTATIONS - 1] && rotation->nodes != size) rotation++;
+  uint32_t turn = rotation->next;
+  rotation->next = turn + 1 == rotation->count ? 0 : turn + 1;
+  *first_id = rotation->first_ids[turn];
+  return GS_CALL(loop->device->runtime->graph_launch, rotation->graphs[turn].exec, lane->stream);
 }
 
 typedef struct {
@@ -58,8 +61,9 @@ static gs_status launch(gs_loop *loop, gs_lane *lane, progress *p, int64_t due, 
     GS_TRY(GS_CALL(loop->device->runtime->event_record, lane->events[loop->event_pair][0], lane->stream));
   }
   int64_t begin = time_passed ? gs_now() : p->now;
-  GS_TRY(submit(loop, lane, size));
-  *entry = (gs_launch){due ? due : p->now, begin, gs_now(), lane->sequence, size};
+  gs_u32 first_id = (gs_u32)loop->logged;
+  GS_TRY(submit(loop, lane, size, &first_id));
+  *entry = (gs_launch){due ? due : p->now, begin, gs_now(), lane->sequence, size, first_id};
   p->now = entry->end;
   p->dispatched += size;
 
@@ -90,7 +94,7 @@ static gs_status launch_round(gs_loop *loop, progress *p, gs_launch *entries) {
     if (status.code || loop->lanes[i].remaining == 0) continue;
     int64_t due = next_due(p);
     if (due && p->phase.deadline && due >= p->phase.deadline) continue;
-    if (due) gs_loop_wait_until(loop, due);
+    if (due) gs_wait_until(due, &loop->stop);
     if (GS_LOAD(loop->stop)) continue;
     status = launch(loop, &loop->lanes[i], p, due, &entries[i]);
   }
@@ -107,7 +111,7 @@ gs_status gs_loop_run(gs_loop *loop, gs_phase phase, int64_t *end) {
     loop->lanes[i].sequence = 0;
   }
   if (timed) GS_PUBLISH(loop->timed_from, loop->logged);
-  gs_loop_wait_until(loop, phase.start);
+  gs_wait_until(phase.start, &loop->stop);
 
   const gs_lane *lead = &loop->lanes[0];
   p.now = gs_now();

@@ -99,7 +99,7 @@ func (d *Device) NewLoop(config LoopConfig) (*Loop, error) {
 		return nil, errors.Join(err, l.Close())
 	}
 	if !config.Bare {
-		l.ledger.open(l.c, l.lanes, !config.EarlyRelease)
+		l.ledger.open(l.c, l.lanes)
 	}
 	return l, nil
 }
@@ -107,6 +107,17 @@ func (d *Device) NewLoop(config LoopConfig) (*Loop, error) {
 var markText = C.CString(kernel.Mark)
 
 var errNoMemory = errors.New("out of host memory for the launch log")
+
+// turns is how many graphs of one size a stream takes turns among. It takes
+// three to tell a lost replay from a doubled one. Small graphs cost little and
+// get more, so that a few lost in a row are also counted as lost.
+func turns(nodes int) int {
+	const fewest, cheapNodes = 3, 256
+	if fewest*nodes*C.GS_LANE_ROTATIONS > C.GS_ID_MASK {
+		return 1 // There are not enough ids.
+	}
+	return min(max(cheapNodes/nodes, fewest), C.GS_MOST_TURNS)
+}
 
 func (l *Loop) configure(config LoopConfig) error {
 	// A record's id must tell apart all the rounds of a window.
@@ -116,6 +127,7 @@ func (l *Loop) configure(config LoopConfig) error {
 	c := l.c
 	c.device = l.device.c
 	c.graph_size, c.window = C.uint32_t(config.GraphSize), C.uint64_t(window)
+	c.turns = C.uint32_t(turns(perLaunch))
 	c.ring_shift = C.uint32_t(bits.Len(uint(window*perLaunch - 1)))
 	c.sync_every, c.wait = C.uint64_t(config.SyncEvery), C.gs_wait(config.Wait)
 	c.phase_dispatches = [2]C.uint64_t{C.uint64_t(config.Dispatches), C.uint64_t(config.Warmup)}

@@ -22,10 +22,21 @@ typedef struct {
   int64_t begin, end;  // of the launch call
   uint64_t sequence;  // of its first dispatch, on its stream and in its phase
   uint32_t dispatches;  // 0 where the stream had run out
+  gs_u32 first_id;  // that its first dispatch signs with; the others count up from it
 } gs_launch;
 
+// A kernel in a graph signs with an id that was fixed when the graph was built.
+// So a stream takes turns among several graphs of each size, whose ids differ,
+// and a replay that is lost cannot be made up for by one that runs twice.
+#define GS_MOST_TURNS 8
+typedef struct {
+  uint32_t nodes, count, next;
+  gs_u32 first_ids[GS_MOST_TURNS];
+  gs_graph graphs[GS_MOST_TURNS];
+} gs_rotation;
+
 // A stream needs a full graph, one that ends a cadence, and one that ends each phase.
-#define GS_LANE_GRAPHS 4
+#define GS_LANE_ROTATIONS 4
 
 // A lane is a stream with all that the loop keeps for it.
 typedef struct {
@@ -38,15 +49,14 @@ typedef struct {
   void *stream;
   gs_record *ring;
   void *events[2][2];  // two pairs, so that one is read while the other is in flight
-  struct {
-    uint32_t nodes;
-    gs_graph graph;
-  } graphs[GS_LANE_GRAPHS];
   uint64_t remaining, sequence, unsynced;
   uint64_t expected, polled;  // records that polling waits for, and has seen
   bool unread_events;
 
   uint64_t dispatched[2];  // shared: timed, warm-up
+
+  gs_u32 ids_taken;
+  gs_rotation rotations[GS_LANE_ROTATIONS];
 } gs_lane;
 
 #define GS_SYNC_PENDING (-1)
@@ -58,6 +68,7 @@ typedef struct {
   const gs_shape *shapes;
   uint32_t lane_count, shape_count;
   uint32_t graph_size;  // 0 for stream launches
+  uint32_t turns;  // the most graphs in a rotation
   uint32_t ring_shift;
   uint32_t spin_flags;
   uint64_t window;  // in rounds
@@ -107,7 +118,7 @@ gs_status gs_loop_run(gs_loop *loop, gs_phase phase, int64_t *end);
 // Between the loop's files.
 gs_status gs_loop_launch_kernel(const gs_loop *loop, const gs_lane *lane, uint64_t position, gs_u32 id);
 uint64_t gs_loop_share(const gs_loop *loop, uint32_t lane, bool warmup);
-void gs_loop_wait_until(const gs_loop *loop, int64_t time);
+void gs_wait_until(int64_t time, const uint32_t *stop);
 gs_status gs_loop_wait_for_room(gs_loop *loop);
 gs_status gs_loop_sync(gs_loop *loop, bool timed);
 gs_status gs_loop_finish(gs_loop *loop, bool timed);

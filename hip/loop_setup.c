@@ -12,22 +12,32 @@ static void prime_ring(const gs_loop *loop, gs_lane *lane) {
   }
 }
 
-static gs_status ensure_graph(const gs_loop *loop, gs_lane *lane, uint32_t nodes) {
-  int g = 0;
-  while (lane->graphs[g].nodes != nodes && lane->graphs[g].nodes != 0) g++;
-  if (lane->graphs[g].nodes == nodes) return GS_OK;
-  lane->graphs[g].nodes = nodes;
+static gs_status build_graph(const gs_loop *loop, const gs_lane *lane, uint32_t nodes, gs_u32 first_id, gs_graph *graph) {
   GS_TRY(gs_capture_begin(loop->device, lane->stream));
   gs_status status = GS_OK;
-  for (uint32_t node = 0; node < nodes && status.code == 0; node++) status = gs_loop_launch_kernel(loop, lane, node, node);
-  return gs_first(status, gs_capture_end(loop->device, lane->stream, &lane->graphs[g].graph));
+  for (uint32_t node = 0; node < nodes && status.code == 0; node++) status = gs_loop_launch_kernel(loop, lane, node, first_id + node);
+  return gs_first(status, gs_capture_end(loop->device, lane->stream, graph));
+}
+
+// add_replays builds a graph for each of that many more replays, until their rotation is full.
+static gs_status add_replays(const gs_loop *loop, gs_lane *lane, uint32_t nodes, uint64_t replays) {
+  if (nodes == 0 || replays == 0) return GS_OK;
+  gs_rotation *rotation = lane->rotations;
+  while (rotation->nodes != nodes && rotation->nodes != 0) rotation++;
+  rotation->nodes = nodes;
+  for (; replays > 0 && rotation->count < loop->turns; replays--) {
+    uint32_t turn = rotation->count++;
+    rotation->first_ids[turn] = lane->ids_taken;
+    lane->ids_taken += nodes;
+    GS_TRY(build_graph(loop, lane, nodes, rotation->first_ids[turn], &rotation->graphs[turn]));
+  }
+  return GS_OK;
 }
 
 // A stretch between two syncs is whole graphs and then one for the remainder.
-static gs_status ensure_stretch(const gs_loop *loop, gs_lane *lane, uint64_t dispatches) {
-  if (dispatches >= loop->graph_size) GS_TRY(ensure_graph(loop, lane, loop->graph_size));
-  uint32_t rest = (uint32_t)(dispatches % loop->graph_size);
-  return rest && dispatches != UINT64_MAX ? ensure_graph(loop, lane, rest) : GS_OK;
+static gs_status add_stretches(const gs_loop *loop, gs_lane *lane, uint64_t dispatches, uint64_t stretches) {
+  GS_TRY(add_replays(loop, lane, loop->graph_size, dispatches / loop->graph_size * stretches));
+  return dispatches == UINT64_MAX ? GS_OK : add_replays(loop, lane, (uint32_t)(dispatches % loop->graph_size), stretches);
 }
 
 static gs_status build_graphs(const gs_loop *loop, uint32_t index) {
@@ -35,10 +45,10 @@ static gs_status build_graphs(const gs_loop *loop, uint32_t index) {
   for (int warmup = 0; warmup < 2; warmup++) {
     uint64_t share = gs_loop_share(loop, index, warmup);
     if (loop->sync_every && share >= loop->sync_every) {
-      GS_TRY(ensure_stretch(loop, lane, loop->sync_every));
+      GS_TRY(add_stretches(loop, lane, loop->sync_every, share / loop->sync_every));
       share = share == UINT64_MAX ? 0 : share % loop->sync_every;
     }
-    GS_TRY(ensure_stretch(loop, lane, share));
+    GS_TRY(add_stretches(loop, lane, share, 1));
   }
   return GS_CALL(loop->device->runtime->stream_sync, lane->stream);
 }
@@ -72,8 +82,8 @@ gs_status gs_loop_close(gs_loop *loop) {
   gs_pause_leave(loop);
   gs_status status = gs_device_bind(loop->device);
   for (gs_lane *lane = loop->lanes; lane < loop->lanes + loop->lane_count; lane++) {
-    for (int g = 0; g < GS_LANE_GRAPHS && lane->graphs[g].nodes; g++) {
-      status = gs_first(status, gs_graph_destroy(loop->device, lane->graphs[g].graph));
+    for (gs_rotation *r = lane->rotations; r < lane->rotations + GS_LANE_ROTATIONS; r++) {
+      for (uint32_t turn = 0; turn < r->count; turn++) status = gs_first(status, gs_graph_destroy(loop->device, r->graphs[turn]));
     }
     for (int e = 0; e < 4; e++) {
       void *event = lane->events[e / 2][e % 2];

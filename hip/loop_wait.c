@@ -15,8 +15,8 @@ enum {
 
 static void sleep_ns(int64_t ns) { nanosleep(&(struct timespec){0, ns}, NULL); }
 
-void gs_loop_wait_until(const gs_loop *loop, int64_t time) {
-  for (int64_t left; (left = time - gs_now()) > 0 && !GS_LOAD(loop->stop);) {
+void gs_wait_until(int64_t time, const uint32_t *stop) {
+  for (int64_t left; (left = time - gs_now()) > 0 && !GS_LOAD(*stop);) {
     if (left > SLEEP_SLACK_NS) {
       sleep_ns(left > LONGEST_SLEEP_NS ? LONGEST_SLEEP_NS : left - SLEEP_SLACK_NS);
     } else if (left > SLEEP_SLACK_NS / 20) {

@@ -84,6 +84,28 @@ func TestADoubledReplay(t *testing.T) {
 	}
 }
 
+func TestALostReplayAndADoubledOneDoNotCancel(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, 4)
+	defer g.wait()
+	for i, size := range []uint64{1, 2, 300} {
+		for j, cadence := range []uint64{0, size} {
+			for _, wait := range waits(i + 2*j) {
+				// The fourth replay is doubled, and the one just before or just after it is lost.
+				for lost, mocked := range map[uint64]uint64{2: 2, 4: 5} {
+					settings := fmt.Sprintf("MOCK_DOUBLE_REPLAY=4 MOCK_DROP=%d-%d", mocked*size+1, (mocked+1)*size)
+					line := fmt.Sprintf("run -t 1 --spin 0 --launch graph -n %d --graph-size %d --sync-every %d --wait %s", 12*size, size, cadence, wait)
+					g.run(settings+" "+line, func(t *testing.T) {
+						outcome, result := onMock(t, 1, settings, line)
+						wantCounts(t, result.Runs[0], 12*size, size, size)
+						programs.WantText(t, outcome.Stderr, fmt.Sprintf("%d lost (first at dispatch %d), %d doubled (first at dispatch %d)", size, lost*size, size, 3*size))
+					})
+				}
+			}
+		}
+	}
+}
+
 func TestTheStreamAndDispatchAreNamed(t *testing.T) {
 	t.Parallel()
 	outcome, result := onMock(t, 1, "MOCK_DROP=8 MOCK_DOUBLE=12", "run -t 1 --streams 3 -n 30 --spin 0")
@@ -206,9 +228,7 @@ func TestAnyOneFaultIsCounted(t *testing.T) {
 		g.run(fault+" "+line, func(t *testing.T) {
 			_, result := onMock(t, 1, fault, line)
 			got := result.Runs[0].Totals.Counts
-			// In a replay of two nodes, a doubled one looks like a loss of the other.
-			exact := !strings.Contains(line, "graph")
-			if exact && got.Lost != lost || got.Lost+1 != got.Doubled+2*lost || got.Executed+got.WarmupExecuted != iterations+warmup+1-2*lost {
+			if got.Lost != lost || got.Doubled != 1-lost || got.Executed+got.WarmupExecuted != iterations+warmup+1-2*lost {
 				t.Errorf("%+v", got)
 			}
 		})

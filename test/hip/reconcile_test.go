@@ -73,6 +73,20 @@ func deviceOf(run results.Run, index int) results.Device {
 	return run.Devices[slices.IndexFunc(run.Devices, func(d results.Device) bool { return d.Index == index })]
 }
 
+// positionOf returns what config.Shape takes for a stream's nth packet.
+func positionOf(config results.DispatchConfig, stream results.Stream, n uint64) uint64 {
+	if n >= stream.WarmupDispatched {
+		n -= stream.WarmupDispatched
+	}
+	if config.GraphSize == 0 {
+		return n
+	}
+	if config.SyncEvery != 0 {
+		n %= config.SyncEvery
+	}
+	return n % uint64(config.GraphSize)
+}
+
 func checkPackets(t *testing.T, config results.DispatchConfig, device results.Device, stream results.Stream, dispatches []dispatch) {
 	t.Helper()
 	spin, flags := config.SpinCycles, 0
@@ -80,12 +94,7 @@ func checkPackets(t *testing.T, config results.DispatchConfig, device results.De
 		spin, flags = uint64(config.SpinNs)*uint64(*device.WallClockKHz)/1e6, 1
 	}
 	for i, got := range dispatches {
-		position := uint64(i)
-		if config.Launch == "graph" {
-			position = got.ID
-		} else if position >= stream.WarmupDispatched {
-			position -= stream.WarmupDispatched
-		}
+		position := positionOf(config, stream, uint64(i))
 		shape, want := config.Shape(stream.Index, position), got
 		want.Grid, want.Block = [3]int{shape.Grid * shape.Block, 1, 1}, [3]int{shape.Block, 1, 1}
 		want.Spin, want.Flags, want.Coherent = spin*uint64(shape.SpinFactor), flags, true

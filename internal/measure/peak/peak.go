@@ -79,8 +79,11 @@ func NewSearch(f sweep.Dispatch, budget time.Duration) (*Search, error) {
 	}
 	f.Spin = orElse(f.Spin, flagvalue.Spin{})
 	f.Launch = orElse(f.Launch, "stream", "graph")
-	f.GraphSize = orElse(f.GraphSize, 64, 128, 256, 512, 1024, 2048)
 	f.SyncEvery = orElse(f.SyncEvery, 0)
+	f.GraphSize = orElse(f.GraphSize, graphSizes(f.SyncEvery)...)
+	if slices.Max(f.SyncEvery) != 0 {
+		f.Wait = orElse(f.Wait, "poll", "stream")
+	}
 	f.Overlap, f.EarlyRelease = orElse(f.Overlap, false, true), orElse(f.EarlyRelease, false, true)
 	f.Partitions = orElse(f.Partitions, 0, 2, 3, 4, 6, 8, 12, 16, 32)
 	f.Streams = orElse(f.Streams, 1, 2, 4, 8, 12, 16, 20, 24, 32, 48, 64)
@@ -88,6 +91,18 @@ func NewSearch(f sweep.Dispatch, budget time.Duration) (*Search, error) {
 	// Streams and partitions matter most, and the budget may not reach the rest.
 	slices.Reverse(s.axes)
 	return s, nil
+}
+
+// graphSizes leaves out the sizes that every cadence would cut to the same length.
+func graphSizes(cadences []uint64) []uint64 {
+	sizes := []uint64{64, 128, 256, 512, 1024, 2048}
+	if slices.Contains(cadences, 0) {
+		return sizes
+	}
+	for i := range sizes {
+		sizes[i] = min(sizes[i], slices.Max(cadences))
+	}
+	return slices.Compact(sizes)
 }
 
 func (s *Search) share(of float64) time.Duration {
@@ -111,6 +126,7 @@ func (s *Search) seeds() []climb.Point {
 		start("graph", true, false, 8, 32, 1),
 		start("graph", true, false, 0, 8, 1),
 		start("graph", false, false, 4, 16, 1),
+		start("graph", false, false, 0, 1, 1),
 		start("stream", false, false, 0, 1, 1),
 		start("stream", false, false, 0, 1, 4),
 		start("stream", true, false, 0, 1, 4),
