@@ -57,20 +57,25 @@ func (s *Stream) Spin(cycles uint32) error {
 // Copy copies all of from to the start of to, with a copy engine. At least one
 // of them is device memory.
 func (s *Stream) Copy(to, from Buffer) error {
-	var direction C.gs_direction
-	switch {
-	case to.size < from.size:
-		return errShortBuffer
-	case to.kind == DeviceMemory && from.kind == DeviceMemory:
-		direction = C.GS_ON_DEVICE
-	case to.kind == DeviceMemory:
-		direction = C.GS_TO_DEVICE
-	case from.kind == DeviceMemory:
-		direction = C.GS_TO_HOST
-	default:
-		return errors.New("a copy engine does not copy from host to host")
+	direction, err := copyDirection(to, from)
+	if err != nil {
+		return err
 	}
 	return s.device.check(C.gs_stream_copy(s.device.c, s.handle, direction, to.address, from.address, C.size_t(from.size)))
+}
+
+func copyDirection(to, from Buffer) (C.gs_direction, error) {
+	switch {
+	case to.size < from.size:
+		return 0, errShortBuffer
+	case to.kind == DeviceMemory && from.kind == DeviceMemory:
+		return C.GS_ON_DEVICE, nil
+	case to.kind == DeviceMemory:
+		return C.GS_TO_DEVICE, nil
+	case from.kind == DeviceMemory:
+		return C.GS_TO_HOST, nil
+	}
+	return 0, errors.New("a copy engine does not copy from host to host")
 }
 
 var errShortBuffer = errors.New("the target of a copy is smaller than its source")
@@ -78,18 +83,25 @@ var errShortBuffer = errors.New("the target of a copy is smaller than its source
 // CopyByKernel is Copy by one launch of CopyKernel. Both buffers are aligned to
 // 16 bytes, and neither is pageable.
 func (s *Stream) CopyByKernel(to, from Buffer) error {
+	args, err := s.device.copyArgs(to, from)
+	if err != nil {
+		return err
+	}
+	return s.device.check(C.gs_launch_copy(s.device.c, s.handle, args.threads/args.block, args.block, args))
+}
+
+func (d *Device) copyArgs(to, from Buffer) (args C.gs_copy_args, err error) {
 	const chunk, block, blocksPerMultiprocessor = 16, 256, 8
 	switch {
 	case to.size < from.size:
-		return errShortBuffer
+		return args, errShortBuffer
 	case to.kind == PageableMemory || from.kind == PageableMemory:
-		return errors.New("a kernel cannot reach pageable memory")
+		return args, errors.New("a kernel cannot reach pageable memory")
 	case (uintptr(to.address)|uintptr(from.address))%chunk != 0:
-		return fmt.Errorf("a kernel copies only buffers aligned to %d bytes", chunk)
+		return args, fmt.Errorf("a kernel copies only buffers aligned to %d bytes", chunk)
 	}
-	grid := min(from.size/(chunk*block)+1, uint64(s.device.info.Multiprocessors*blocksPerMultiprocessor))
-	args := C.gs_copy_args{to: to.address, from: from.address, bytes: C.gs_u64(from.size), block: block, threads: C.gs_u32(grid * block)}
-	return s.device.check(C.gs_launch_copy(s.device.c, s.handle, C.uint(grid), block, args))
+	grid := min(from.size/(chunk*block)+1, uint64(d.info.Multiprocessors*blocksPerMultiprocessor))
+	return C.gs_copy_args{to: to.address, from: from.address, bytes: C.gs_u64(from.size), block: block, threads: C.gs_u32(grid * block)}, nil
 }
 
 // Graph is captured work that can be launched again and again.

@@ -37,6 +37,17 @@ func TestCheckAllSeesACopyThatWouldBeOverwritten(t *testing.T) {
 	programs.WantText(t, m.copy(t, 1, "MOCK_FLIP=1", args+" --check-all").Stderr, "1 of 37,748,736 bytes are wrong", "of copy 0")
 }
 
+// 100 copies of 1M do not all fit side by side.
+func TestALongRunKeepsItsLastCopies(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	const args = "--direction h2d --size 1M --streams 1 --warmup 0 "
+	for _, round := range []int{96, 99} {
+		programs.WantText(t, m.copy(t, 1, fmt.Sprint("MOCK_FLIP=", round+1), args+"-n 100").Stderr, fmt.Sprintf("1 of 4,194,304 bytes are wrong: byte 1048575 of copy %d", round))
+	}
+	programs.WantText(t, m.copy(t, 1, "MOCK_FLIP=1", args+"--duration 50ms").Stderr, "byte 1048575 of copy 0")
+}
+
 func TestStaleBuffersAreCaught(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)

@@ -1,5 +1,6 @@
 // Runs the timed loop on the CPU device, with this thread as its collector.
 #include "loop.h"
+#include "loop_copy.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -44,7 +45,7 @@ static void collect(gs_loop *loop) {
     for (int i = 0; i < LANES; i++) {
       const gs_launch *entry = &loop->log[round % WINDOW * LANES + (uint64_t)i];
       for (uint32_t node = 0; node < entry->dispatches; node++, records++) {
-        EXPECT(await_id(loop, &loop->lanes[i], counter_values[i]++) == (loop->graph_size ? node : round));
+        EXPECT(await_id(loop, &loop->lanes[i], counter_values[i]++) == entry->first_id + node);
         EXPECT(entry->due <= entry->begin && entry->begin <= entry->end);
       }
     }
@@ -62,6 +63,7 @@ static void test_loop(uint32_t graph_size, gs_wait wait, uint64_t sync_every) {
       .shapes = (gs_shape[]){{0, 1}, {100, 2}},
       .shape_count = 2,
       .graph_size = graph_size,
+      .turns = 3,
       .ring_shift = graph_size ? 5 : 2,
       .window = WINDOW,
       .sync_every = sync_every,
@@ -107,6 +109,47 @@ static void test_copy_across_streams(void) {
   OK(gs_stream_destroy(&device, second));
 }
 
+static void *copy_rounds(void *loop) {
+  int64_t end;
+  OK(gs_copy_run(loop, (gs_copy_phase){.warmup = true, .rounds = WARMUP}, &end));
+  OK(gs_copy_anchor(loop));
+  OK(gs_copy_run(loop, (gs_copy_phase){.rounds = DISPATCHES}, &end));
+  return NULL;
+}
+
+// The log is tiny, so that the loop is held and it laps many times.
+static void test_copy_loop(uint64_t window) {
+  enum { STARTS = 3, SLOTS = 2, LOG = 5 };
+  char from[STARTS + 1] = "abcw", to[LANES][SLOTS];
+  gs_copy_lane lanes[LANES];
+  for (int i = 0; i < LANES; i++) {
+    lanes[i] = (gs_copy_lane){.to = to[i], .from = from};
+    OK(gs_stream_create(&device, NULL, &lanes[i].stream));
+  }
+  gs_copy_loop loop = {
+      .device = &device, .lanes = lanes, .lane_count = LANES, .args.bytes = 1, .window = window, .depth = 2,
+      .source_step = 1, .source_starts = STARTS, .slot_bytes = 1, .slots = SLOTS, .kept_from = DISPATCHES - SLOTS,
+      .log = (gs_copy_span[LOG]){{0}}, .log_size = LOG,
+  };
+  OK(gs_copy_open(&loop));
+  pthread_t worker;
+  EXPECT(pthread_create(&worker, NULL, copy_rounds, &loop) == 0);
+  int64_t ends[LANES] = {0};
+  for (uint64_t n = 0; n < DISPATCHES * LANES; n++) {
+    while (GS_LOAD(loop.logged) <= n) sched_yield();
+    EXPECT(GS_LOAD(loop.logged) - n <= LOG && ends[n % LANES] <= loop.log[n % LOG].begin && loop.log[n % LOG].begin <= loop.log[n % LOG].end);
+    ends[n % LANES] = loop.log[n % LOG].end;
+    GS_PUBLISH(loop.collected, n + 1);
+  }
+  pthread_join(worker, NULL);
+  EXPECT(loop.arrived == DISPATCHES * LANES && loop.called[1] == WARMUP * LANES);
+  OK(gs_copy_close(&loop));
+  for (int i = 0; i < LANES; i++) {
+    EXPECT(to[i][0] == from[(DISPATCHES - 2) % STARTS] && to[i][1] == from[(DISPATCHES - 1) % STARTS]);
+    OK(gs_stream_destroy(&device, lanes[i].stream));
+  }
+}
+
 int main(void) {
   gs_cpu_load(&runtime);
   OK(gs_device_open(&device, ""));
@@ -118,5 +161,7 @@ int main(void) {
     }
   }
   test_copy_across_streams();
+  test_copy_loop(1);
+  test_copy_loop(7);
   return 0;
 }

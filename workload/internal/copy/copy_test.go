@@ -26,23 +26,26 @@ func TestCheckOfAnyLayout(t *testing.T) {
 			}
 			return v
 		}
-		source, target := make([]byte, shape.sourceBytes()), make([]byte, shape.targetBytes())
+		targetOffset := func(round uint64) uint64 {
+			return min(max(round, shape.KeptFrom)-shape.KeptFrom, shape.Slots-1) * shape.SlotBytes
+		}
+		source, target := make([]byte, shape.SourceBytes()), make([]byte, shape.TargetBytes())
 		l.pattern.fill(source, 0)
-		copy(target, source[shape.warmupOffset():][:shape.size])
+		copy(target, source[sourceStarts*sourceStep:][:shape.Size])
 		var stale []byte
 		for round := range rounds {
 			if round == rounds-1 {
 				stale = bytes.Clone(target)
 			}
-			copy(target[shape.targetOffset(round):], source[shape.sourceOffset(round):][:shape.size])
+			copy(target[targetOffset(round):], source[round%sourceStarts*sourceStep:][:shape.Size])
 		}
-		if v := check(target); v.wrong != 0 || v.checked != min(rounds, shape.slots)*shape.size {
+		if v := check(target); v.wrong != 0 || v.checked != min(rounds, shape.Slots)*shape.Size {
 			t.Fatalf("%+v: a good target gave %+v", shape, v)
 		}
 		if v := check(stale); v.wrong == 0 {
 			t.Fatalf("%+v: a stale target passed", shape)
 		}
-		target[shape.targetOffset(rounds-1)+rapid.Uint64Range(0, shape.size-1).Draw(t, "bad byte")]++
+		target[targetOffset(rounds-1)+rapid.Uint64Range(0, shape.Size-1).Draw(t, "bad byte")]++
 		if v := check(target); v.wrong != 1 {
 			t.Fatalf("%+v: one bad byte gave %+v", shape, v)
 		}

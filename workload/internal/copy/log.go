@@ -6,66 +6,59 @@ import (
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
-	"github.com/gpuspin/gpuspin/workload/internal/watchdog"
 )
 
-const copiesPerBatch = 1024
+const (
+	copiesPerBatch = 1024
+	collectEvery   = 2 * time.Millisecond
+)
 
-// A copyLog turns one worker's timed copies into batches.
+// A copyLog turns one worker's timed copies into batches, off the worker's thread.
 type copyLog struct {
-	worker  *copier
-	task    *watchdog.Task
-	batch   results.Batch
-	streams []streamLog
-	// mark is when the worker's next call begins.
-	mark int64
+	worker *copier
+	loop   *hip.CopyLoop
+	batch  results.Batch
 }
 
-type streamLog struct {
-	// last is the host's time of the stream's latest retired event.
-	last int64
-	// calls holds when each queued copy's call began.
-	calls []int64
-}
-
-func newCopyLog(c *copier, t *watchdog.Task) *copyLog {
-	log := &copyLog{worker: c, task: t, streams: make([]streamLog, c.run.config.Streams)}
-	for i := range log.streams {
-		log.streams[i].calls = make([]int64, c.run.cadence.depth)
+// startLog follows the loop if a sink takes records. finish takes the time of
+// the final sync, or 0, and returns once all of them are queued.
+func startLog(c *copier, loop *hip.CopyLoop) (finish func(synced int64)) {
+	if c.run.h.Records() == nil {
+		return func(int64) {}
 	}
-	log.batch = results.Batch{Run: c.run.id, Worker: c.index, Copies: make([]results.Copied, 0, copiesPerBatch)}
-	return log
-}
-
-func (g *copyLog) stream(l *copyStream) *streamLog { return &g.streams[l.index%len(g.streams)] }
-
-// called follows a copy's call.
-func (g *copyLog) called(l *copyStream, round uint64) {
-	begin := g.mark
-	g.mark = hip.Now()
-	if s := g.stream(l); g.worker.run.cadence.timesEachCopy() {
-		s.calls[round%uint64(len(s.calls))] = begin
-	} else {
-		g.add(l, round, begin, g.mark)
+	log := &copyLog{c, loop, results.Batch{Run: c.run.id, Worker: c.index, Copies: make([]results.Copied, 0, copiesPerBatch)}}
+	over, done := make(chan int64), make(chan struct{})
+	go func() {
+		defer close(done)
+		log.follow(over)
+	}()
+	return func(synced int64) {
+		over <- synced
+		<-done
 	}
 }
 
-// ended follows the wait for a copy whose event came that long after the last.
-// The copy ended after its call began and before now, and holding it to that
-// keeps the device's clock from drifting away from the host's.
-func (g *copyLog) ended(l *copyStream, round uint64, elapsed time.Duration) {
-	s := g.stream(l)
-	begin := max(s.last, s.calls[round%uint64(len(s.calls))])
-	s.last = max(min(s.last+int64(elapsed), hip.Now()), begin)
-	g.add(l, round, begin, s.last)
+func (g *copyLog) follow(over <-chan int64) {
+	ticker := time.NewTicker(collectEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			g.loop.Collect(g.add)
+		case synced := <-over:
+			g.loop.Collect(g.add)
+			g.flush(synced)
+			return
+		}
+	}
 }
 
-func (g *copyLog) add(l *copyStream, round uint64, begin, end int64) {
+func (g *copyLog) add(lane int, round uint64, begin, end int64) {
 	if len(g.batch.Copies) == copiesPerBatch {
 		g.flush(0)
 	}
 	g.batch.Copies = append(g.batch.Copies, results.Copied{
-		Stream: l.index, Sequence: round, Direction: g.worker.direction, Bytes: g.worker.layout.size,
+		Stream: g.worker.streams[lane].index, Sequence: round, Direction: g.worker.direction, Bytes: g.worker.layout.Size,
 		StartUnixNs: harness.UnixNs(begin), DurationNs: end - begin,
 	})
 }
@@ -78,10 +71,6 @@ func (g *copyLog) flush(synced int64) {
 	if synced != 0 {
 		g.batch.SyncedUnixNs = harness.UnixNs(synced)
 	}
-	// A full queue is not this worker's stall. The queue has its own watchdog.
-	_ = g.task.Rest(func() error {
-		g.worker.run.h.Records().Put(&g.batch)
-		return nil
-	})
+	g.worker.run.h.Records().Put(&g.batch)
 	g.batch.Index, g.batch.SyncedUnixNs, g.batch.Copies = g.batch.Index+1, 0, g.batch.Copies[:0]
 }

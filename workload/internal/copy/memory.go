@@ -23,8 +23,10 @@ const (
 	sourceStep   = 4096
 	sourceStarts = 31
 
-	// Copies that are small enough land side by side, so that more are checked.
-	targetBudget     = 16 << 20
+	// Some copies land side by side, so that more are checked. The others all go
+	// to one place, as in a plain loop: a target that outgrows the host's cache
+	// slows the copies into it.
+	targetBudget     = 4 << 20
 	allTargetsBudget = 96 << 20
 	slotAlign        = 256
 	mostSlots        = 1024
@@ -34,45 +36,35 @@ const (
 )
 
 // A layout is the shape of one stream's two buffers.
-type layout struct {
-	size uint64
-	// The target has slots, which rounds take in turn.
-	slots uint64
-}
+type layout struct{ hip.CopyPlaces }
 
+// newLayout keeps the last copies of a counted run. A timed run keeps its
+// first ones, and its very last.
 func newLayout(config results.CopyConfig) layout {
-	l := layout{size: config.SizeBytes}
-	if config.CheckAll {
-		l.slots = config.Iterations
-		return l
+	l := layout{hip.CopyPlaces{
+		Size: config.SizeBytes, SourceStep: sourceStep, SourceStarts: sourceStarts,
+		SlotBytes: (config.SizeBytes + slotAlign - 1) / slotAlign * slotAlign, Slots: config.Iterations,
+	}}
+	if !config.CheckAll {
+		budget := min(targetBudget, allTargetsBudget/uint64(config.Streams))
+		l.Slots = max(min(cmp.Or(config.Iterations, mostSlots), budget/l.SlotBytes, mostSlots), 1)
 	}
-	rounds := cmp.Or(config.Iterations, mostSlots)
-	budget := min(targetBudget, allTargetsBudget/uint64(config.Streams))
-	l.slots = max(min(rounds, budget/l.slotBytes(), mostSlots), 1)
-	if rounds > l.slots && l.slots%sourceStarts == 0 {
-		// A slot would get the same bytes each time.
-		l.slots--
-	}
+	l.KeptFrom = max(config.Iterations, l.Slots) - l.Slots
 	return l
 }
 
-func (l layout) slotBytes() uint64   { return (l.size + slotAlign - 1) / slotAlign * slotAlign }
-func (l layout) sourceBytes() uint64 { return l.size + sourceStarts*sourceStep }
-func (l layout) targetBytes() uint64 { return l.targetOffset(l.slots-1) + l.size }
-
-func (l layout) sourceOffset(round uint64) uint64 { return round % sourceStarts * sourceStep }
-func (l layout) targetOffset(round uint64) uint64 { return round % l.slots * l.slotBytes() }
-func (l layout) warmupOffset() uint64             { return sourceStarts * sourceStep }
-
 // stagingBytes is the size of the worker's buffer for fills and checks.
 func (l layout) stagingBytes() uint64 {
-	return min(max(l.sourceBytes(), l.targetBytes()), stagingBytes)
+	return min(max(l.SourceBytes(), l.TargetBytes()), stagingBytes)
 }
 
 // lastRound returns the last of that many rounds to have written the slot,
-// which must be below rounds.
+// which one of them must have reached.
 func (l layout) lastRound(slot, rounds uint64) uint64 {
-	return slot + (rounds-1-slot)/l.slots*l.slots
+	if slot == l.Slots-1 {
+		return rounds - 1
+	}
+	return l.KeptFrom + slot
 }
 
 // freeMemory is by device, where nil is the host. It lacks what is unknown.
@@ -101,8 +93,8 @@ func (free freeMemory) holds(config results.CopyConfig, routes []route, shares u
 	}
 	needed, places := map[*hip.Device]uint64{}, []*hip.Device{}
 	for _, r := range routes {
-		needed[r.from] += streams * l.sourceBytes()
-		needed[r.to] += streams * l.targetBytes()
+		needed[r.from] += streams * l.SourceBytes()
+		needed[r.to] += streams * l.TargetBytes()
 		needed[nil] += l.stagingBytes()
 		places = append(places, r.from, r.to)
 	}
@@ -114,7 +106,7 @@ func (free freeMemory) holds(config results.CopyConfig, routes []route, shares u
 	for _, device := range append(places, nil) {
 		if available, known := free[device]; known && needed[device] > available/shares {
 			return setting.Errorf("%s %s on %d streams needs %s bytes of memory on %s, which has %s free: %w",
-				setting.Field("SizeBytes"), quantity.Size(l.size), streams, quantity.Count(needed[device]), placeName(device), quantity.Count(available), cure)
+				setting.Field("SizeBytes"), quantity.Size(l.Size), streams, quantity.Count(needed[device]), placeName(device), quantity.Count(available), cure)
 		}
 	}
 	return nil

@@ -38,6 +38,8 @@ func newCopyRun(h *harness.Harness, config results.CopyConfig, run *results.Run,
 	for index, r := range routes {
 		c.workers = append(c.workers, &copier{route: r, index: index, run: c, layout: newLayout(config)})
 	}
+	// A worker that had to be woken would start late, and the delay would count as copying.
+	c.region.Lead = 500*time.Microsecond + time.Duration(len(routes))*50*time.Microsecond
 	c.region.Before = func(t *watchdog.Task) error {
 		c.watches.begin(t)
 		return nil
@@ -69,7 +71,7 @@ func (c *copyRun) execute(run *results.Run) error {
 
 // name is such as "64M from the host to device 0".
 func (c *copier) name() string {
-	return fmt.Sprintf("%s from %s to %s", quantity.Size(c.layout.size), placeName(c.from), placeName(c.to))
+	return fmt.Sprintf("%s from %s to %s", quantity.Size(c.layout.Size), placeName(c.from), placeName(c.to))
 }
 
 func (c *copyRun) share() float64 {
@@ -79,7 +81,7 @@ func (c *copyRun) share() float64 {
 	}
 	var arrived uint64
 	for _, w := range c.workers {
-		arrived += w.arrived.Load()
+		arrived += w.arrived()
 	}
 	return float64(arrived) / float64(max(c.config.Iterations, 1)) / float64(len(c.workers)*c.config.Streams)
 }
@@ -101,11 +103,14 @@ func (c *copyRun) report(run *results.Run) error {
 	detail, totals := run.Copy, run.Totals.Transfer
 	for _, w := range c.workers {
 		var state workerState
-		w.note(func(f *workerState) { state, state.untimed = *f, slices.Clone(f.untimed) })
+		w.note(func(f *workerState) {
+			state, state.fills, state.checks = *f, slices.Clone(f.fills), slices.Clone(f.checks)
+		})
 		worker := c.describeWorker(w, state)
 		route := c.describeRoute(w, state.checked, worker.WallNs)
 		run.Workers, detail.Routes = append(run.Workers, worker), append(detail.Routes, route)
-		for _, group := range append([]results.CopyCount{w.kind("timed", w.timed.Load())}, state.untimed...) {
+		warmup, timed, _ := w.progress()
+		for _, group := range slices.Concat([]results.CopyCount{w.kind("timed", timed)}, state.fills, []results.CopyCount{w.kind("warmup", warmup)}, state.checks) {
 			detail.Copies = addCopies(detail.Copies, group)
 		}
 		totals.Bytes += route.Bytes
@@ -145,7 +150,7 @@ func (c *copyRun) describeWorker(w *copier, state workerState) results.Worker {
 	for i := range c.config.Streams {
 		worker.Streams = append(worker.Streams, results.Stream{Index: w.index*c.config.Streams + i})
 	}
-	if start := c.region.Start(); start != 0 {
+	if start := c.region.Start(); start != 0 && start < hip.Now() {
 		end := cmp.Or(state.end, hip.Now())
 		worker.EndUnixNs, worker.WallNs = new(harness.UnixNs(end)), new(end-start)
 	}
@@ -160,7 +165,7 @@ func (c *copyRun) describeRoute(w *copier, v *checkResult, wallNs *int64) result
 		return new(device.Info().Ordinal)
 	}
 	route := results.Route{Worker: w.index, Direction: w.direction, From: ordinal(w.from), To: ordinal(w.to)}
-	route.Bytes = w.arrived.Load() * w.layout.size
+	route.Bytes = w.arrived() * w.layout.Size
 	route.GigabytesPerSecond = gigabytesPerSecond(route.Bytes, wallNs)
 	if v != nil {
 		route.Wrong, route.CheckedBytes = &v.wrong, v.checked
@@ -206,7 +211,7 @@ func (c *copyRun) reportPCIe(run *results.Run) {
 func (c *copier) kind(purpose string, count uint64) results.CopyCount {
 	return results.CopyCount{
 		Purpose: purpose, Direction: c.direction, Engine: c.run.config.Engine, Device: c.device().Info().Ordinal,
-		Count: count, Bytes: count * c.layout.size,
+		Count: count, Bytes: count * c.layout.Size,
 	}
 }
 

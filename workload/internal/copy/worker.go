@@ -25,16 +25,13 @@ type copier struct {
 	streams []copyStream
 	// staging is pinned memory through which a device is filled and checked.
 	staging hip.Buffer
-	// checker is a stream of the target device, so that a peer copy's check
-	// does not cross the link under test.
-	checker *hip.Stream
 	// releases undo the set-up, and waits are what must come before them.
 	waits, releases []func() error
 
 	// The worker may be left behind in the driver, so the report reads only these.
-	timed, arrived atomic.Uint64 // copies
-	mu             sync.Mutex
-	state          workerState
+	loop  atomic.Pointer[hip.CopyLoop]
+	mu    sync.Mutex
+	state workerState
 }
 
 type workerState struct {
@@ -43,9 +40,9 @@ type workerState struct {
 	setupNs  *int64
 	// end is the time of the final sync, or 0.
 	end int64
-	// untimed are the copies that fill, warm up and check.
-	untimed []results.CopyCount
-	checked *checkResult
+	// fills and checks are the copies through the staging buffer.
+	fills, checks []results.CopyCount
+	checked       *checkResult
 }
 
 // A copyStream is one stream with its buffers.
@@ -54,7 +51,6 @@ type copyStream struct {
 	stream   *hip.Stream
 	from, to hip.Buffer
 	pattern  pattern
-	events   []*hip.Event
 }
 
 // A checkResult is the outcome of a worker's check.
@@ -82,39 +78,38 @@ func (c *copier) work(t *watchdog.Task) error {
 		return err
 	}
 	c.note(func(f *workerState) { f.setupNs = new(int64(time.Since(begin))) })
-	if err := newCopyLoop(c, t).warm(); err != nil {
-		return err
-	}
-	timed := newCopyLoop(c, t)
-	if err := timed.anchor(); err != nil {
-		return err
-	}
-	start, err := c.run.region.Enter(t)
-	err = cmp.Or(err, t.Stopped())
-	if err != nil {
-		return err
-	}
-	rounds, err := timed.timedRounds(start)
-	err = cmp.Or(err, t.Stopped())
-	if err != nil {
+	if err := c.copyRounds(t); err != nil {
 		return err
 	}
 	if err := c.run.region.Leave(t); err != nil {
 		return err
 	}
-	return c.check(t, rounds)
+	// The check of a peer copy is on the target device, so it does not cross the link under test.
+	return withStream(c.to, func(stream *hip.Stream) error { return c.check(t, stream) })
+}
+
+// withStream gives use a stream that lasts for the call, or nil for the host.
+// Streams share the device's queues and copy engines, so the timed ones do
+// nothing else and have no others beside them.
+func withStream(place *hip.Device, use func(*hip.Stream) error) error {
+	if place == nil {
+		return use(nil)
+	}
+	stream, err := place.NewStream()
+	if err != nil {
+		return err
+	}
+	err = use(stream)
+	if err != nil {
+		_ = stream.Synchronize() // A copy may still be using the buffers.
+	}
+	return cmp.Or(err, stream.Close())
 }
 
 func (c *copier) setUp(t *watchdog.Task) (err error) {
 	c.staging, err = c.allocate(c.device(), hip.PinnedMemory, c.layout.stagingBytes())
 	if err != nil {
 		return err
-	}
-	if c.to != nil {
-		c.checker, err = c.newStream(c.to)
-		if err != nil {
-			return err
-		}
 	}
 	c.streams = make([]copyStream, c.run.config.Streams)
 	for i := range c.streams {
@@ -125,7 +120,16 @@ func (c *copier) setUp(t *watchdog.Task) (err error) {
 			return err
 		}
 	}
-	return nil
+	err = withStream(c.from, func(stream *hip.Stream) (err error) {
+		for i := 0; i < len(c.streams) && err == nil; i++ {
+			err = c.fill(t, &c.streams[i], stream)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.newLoop()
 }
 
 func (c *copier) setUpStream(t *watchdog.Task, l *copyStream) (err error) {
@@ -133,28 +137,16 @@ func (c *copier) setUpStream(t *watchdog.Task, l *copyStream) (err error) {
 	if err != nil {
 		return err
 	}
-	for range c.run.cadence.depth + 1 {
-		event, err := c.device().NewEvent()
-		if err != nil {
-			return err
-		}
-		l.events, c.releases = append(l.events, event), append(c.releases, event.Close)
-	}
-	l.from, err = c.allocateAt(c.from, c.layout.sourceBytes())
+	l.from, err = c.allocateAt(c.from, c.layout.SourceBytes())
 	if err != nil {
 		return err
 	}
-	l.to, err = c.allocateAt(c.to, c.layout.targetBytes())
-	if err != nil {
+	l.to, err = c.allocateAt(c.to, c.layout.TargetBytes())
+	if err != nil || c.to != nil {
 		return err
 	}
-	if c.to == nil {
-		// Otherwise the timed copies would pay for each page's first touch.
-		if err := inPieces(t, l.to, func(piece hip.Buffer, _ uint64) error { clear(piece.Bytes()); return nil }); err != nil {
-			return err
-		}
-	}
-	return c.fill(t, l)
+	// Otherwise the timed copies would pay for each page's first touch.
+	return inPieces(t, l.to, func(piece hip.Buffer, _ uint64) error { clear(piece.Bytes()); return nil })
 }
 
 func (c *copier) newStream(device *hip.Device) (*hip.Stream, error) {
@@ -196,7 +188,7 @@ func inPieces(t *watchdog.Task, buffer hip.Buffer, visit func(piece hip.Buffer, 
 	return nil
 }
 
-func (c *copier) fill(t *watchdog.Task, l *copyStream) error {
+func (c *copier) fill(t *watchdog.Task, l *copyStream, stream *hip.Stream) error {
 	return inPieces(t, l.from, func(piece hip.Buffer, offset uint64) error {
 		if c.from == nil {
 			l.pattern.fill(piece.Bytes(), offset)
@@ -204,23 +196,24 @@ func (c *copier) fill(t *watchdog.Task, l *copyStream) error {
 		}
 		staged := c.staging.Slice(0, piece.Size())
 		l.pattern.fill(staged.Bytes(), offset)
-		return c.stage(results.CopyCount{Purpose: "fill", Direction: "h2d", Device: c.from.Info().Ordinal}, l.stream, piece, staged)
+		return c.stage(&c.state.fills, results.CopyCount{Purpose: "fill", Direction: "h2d", Device: c.from.Info().Ordinal}, stream, piece, staged)
 	})
 }
 
 // stage makes one copy that fills or checks, lists it and waits for it.
-func (c *copier) stage(kind results.CopyCount, stream *hip.Stream, to, from hip.Buffer) error {
+func (c *copier) stage(list *[]results.CopyCount, kind results.CopyCount, stream *hip.Stream, to, from hip.Buffer) error {
 	if err := stream.Copy(to, from); err != nil {
 		return err
 	}
 	kind.Engine, kind.Count, kind.Bytes = "dma", 1, from.Size()
-	c.note(func(f *workerState) { f.untimed = addCopies(f.untimed, kind) })
+	c.note(func(*workerState) { *list = addCopies(*list, kind) })
 	return stream.Synchronize()
 }
 
 // check compares each slot with what the last round to write it should have left.
-func (c *copier) check(t *watchdog.Task, rounds uint64) error {
+func (c *copier) check(t *watchdog.Task, stream *hip.Stream) error {
 	var v checkResult
+	rounds := c.arrived() / uint64(len(c.streams))
 	for i := range c.streams {
 		l := &c.streams[i]
 		err := inPieces(t, l.to, func(piece hip.Buffer, offset uint64) error {
@@ -228,7 +221,7 @@ func (c *copier) check(t *watchdog.Task, rounds uint64) error {
 				staged := c.staging.Slice(0, piece.Size())
 				// What was staged before could pass for a check that copied nothing.
 				clear(staged.Bytes())
-				if err := c.stage(results.CopyCount{Purpose: "check", Direction: "d2h", Device: c.to.Info().Ordinal}, c.checker, staged, piece); err != nil {
+				if err := c.stage(&c.state.checks, results.CopyCount{Purpose: "check", Direction: "d2h", Device: c.to.Info().Ordinal}, stream, staged, piece); err != nil {
 					return err
 				}
 				piece = staged
@@ -246,9 +239,9 @@ func (c *copier) check(t *watchdog.Task, rounds uint64) error {
 
 // compare checks the part of a stream's target that begins at offset.
 func (v *checkResult) compare(l *copyStream, shape layout, rounds uint64, data []byte, offset uint64) {
-	for slot := offset / shape.slotBytes(); slot < min(shape.slots, rounds); slot++ {
-		start := shape.targetOffset(slot)
-		low, high := max(start, offset), min(start+shape.size, offset+uint64(len(data)))
+	for slot := offset / shape.SlotBytes; slot < min(shape.Slots, rounds); slot++ {
+		start := slot * shape.SlotBytes
+		low, high := max(start, offset), min(start+shape.Size, offset+uint64(len(data)))
 		if start >= offset+uint64(len(data)) {
 			return
 		}
@@ -257,7 +250,7 @@ func (v *checkResult) compare(l *copyStream, shape layout, rounds uint64, data [
 		}
 		round := shape.lastRound(slot, rounds)
 		v.checked += high - low
-		l.pattern.compare(data[low-offset:high-offset], shape.sourceOffset(round)+low-start, func(at int, got, want byte) {
+		l.pattern.compare(data[low-offset:high-offset], round%sourceStarts*sourceStep+low-start, func(at int, got, want byte) {
 			v.wrong++
 			if v.wrong == 1 {
 				v.first = fmt.Sprintf("byte %d of copy %d on stream %d is %#02x, and should be %#02x", low-start+uint64(at), round, l.index, got, want)
