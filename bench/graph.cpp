@@ -2,9 +2,10 @@
 // gpuspin's own kernel from one thread. The kernel writes its records, but
 // nothing reads them or holds the launches back; the count is checked at the end.
 //
-//   native-graph PTX REPLAYS PARTITIONS,STREAMS,GRID,GRAPH_SIZE,EARLY_RELEASE...
+//   native-graph PTX REPLAYS PARTITIONS,STREAMS,GRID,GRAPH_SIZE,LEDGER...
 //
 // REPLAYS is over all streams. It prints dispatches a second for each case.
+// With a LEDGER of 0 the kernel is the empty one, which shows the card's own limit.
 #include <cuda.h>
 
 #include <chrono>
@@ -23,7 +24,7 @@
 constexpr unsigned kRingShift = 16;
 
 struct Case {
-  unsigned partitions, streams, grid, graph_size, early_release;
+  unsigned partitions, streams, grid, graph_size, ledger;
 };
 
 struct Lane {
@@ -57,11 +58,12 @@ static void build(const Case &c, CUfunction kernel, unsigned index, Lane &lane) 
   overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   overlap.value.programmaticStreamSerializationAllowed = 1;
   CUlaunchConfig config{c.grid, 1, 1, 32, 1, 1, 0, lane.stream, &overlap, 1};
-  gs_spin_args args{lane.ring, 0, index, 0, kRingShift, c.early_release ? GS_SPIN_EARLY_RELEASE : 0};
+  gs_spin_args args{lane.ring, 0, index, 0, kRingShift, 0};
   void *params[] = {&args.ring, &args.spin, &args.counter, &args.id, &args.ring_shift, &args.flags};
+  void *no_spin[] = {&args.flags};
   CUgraph graph;
   CHECK(cuStreamBeginCapture(lane.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-  for (; args.id < c.graph_size; args.id++) CHECK(cuLaunchKernelEx(&config, kernel, params, nullptr));
+  for (; args.id < c.graph_size; args.id++) CHECK(cuLaunchKernelEx(&config, kernel, c.ledger ? params : no_spin, nullptr));
   CHECK(cuStreamEndCapture(lane.stream, &graph));
   CHECK(cuGraphInstantiateWithFlags(&lane.graph, graph, 0));
   CHECK(cuGraphDestroy(graph));
@@ -79,7 +81,7 @@ static double rate(CUdevice device, const char *ptx, unsigned long replays, cons
   CUfunction kernel;
   CUdeviceptr counters;
   CHECK(cuModuleLoad(&module, ptx));
-  CHECK(cuModuleGetFunction(&kernel, module, GS_SPIN_SYMBOL));
+  CHECK(cuModuleGetFunction(&kernel, module, c.ledger ? GS_SPIN_SYMBOL : GS_BARE_SYMBOL));
   CHECK(cuModuleGetGlobal(&counters, nullptr, module, "gpuspin_counters"));
   std::vector<CUgreenCtx> contexts = partition(device, c.partitions);
   std::vector<Lane> lanes(c.streams);
@@ -98,7 +100,7 @@ static double rate(CUdevice device, const char *ptx, unsigned long replays, cons
   for (unsigned s = 0; s < c.streams; s++) {
     gs_u32 executed;
     CHECK(cuMemcpyDtoH(&executed, counters + s * GS_COUNTER_STRIDE * sizeof executed, sizeof executed));
-    CHECK(executed == gs_u32((warmup + rounds) * c.graph_size) ? CUDA_SUCCESS : CUDA_ERROR_ASSERT);
+    CHECK(!c.ledger || executed == gs_u32((warmup + rounds) * c.graph_size) ? CUDA_SUCCESS : CUDA_ERROR_ASSERT);
     CHECK(cuGraphExecDestroy(lanes[s].graph));
     CHECK(cuStreamDestroy(lanes[s].stream));
     CHECK(cuMemFreeHost(lanes[s].ring));
@@ -117,10 +119,10 @@ int main(int argc, char **argv) {
   CHECK(cuCtxSetCurrent(context));
   for (int i = 3; i < argc; i++) {
     Case c;
-    if (std::sscanf(argv[i], "%u,%u,%u,%u,%u", &c.partitions, &c.streams, &c.grid, &c.graph_size, &c.early_release) != 5 || !c.streams) break;
+    if (std::sscanf(argv[i], "%u,%u,%u,%u,%u", &c.partitions, &c.streams, &c.grid, &c.graph_size, &c.ledger) != 5 || !c.streams) break;
     std::printf("%.0f\n", rate(device, argv[1], std::strtoul(argv[2], nullptr, 10), c));
     if (i == argc - 1) return 0;
   }
-  std::fprintf(stderr, "usage: native-graph PTX REPLAYS PARTITIONS,STREAMS,GRID,GRAPH_SIZE,EARLY_RELEASE...\n");
+  std::fprintf(stderr, "usage: native-graph PTX REPLAYS PARTITIONS,STREAMS,GRID,GRAPH_SIZE,LEDGER...\n");
   return 2;
 }

@@ -1,10 +1,8 @@
 package gpu_test
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -91,44 +89,4 @@ func TestCopyUnderNsys(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Log(programs.Gpuspin(t, 0, nil, "verify", trace+".json", trace+".sqlite", "--require", "copies").Stdout)
-}
-
-// BenchmarkCopy alternates gpuspin with the native loop, and reports the ratio
-// of their medians. Each is a process of its own in every round.
-func BenchmarkCopy(b *testing.B) {
-	const streams = 6
-	for _, test := range []struct {
-		name, directions, flags string
-		size, copies, rounds    int
-	}{
-		{"64M", "h2d,d2h,d2d", "", 64 << 20, 32, 7},
-		// Both ways at once, the native loop itself moves by several percent from run to run.
-		{"64M-both", "both", "", 64 << 20, 32, 21},
-		{"64M-default-count", "h2d", "", 64 << 20, 8, 5},
-		{"4M-recorded", "h2d,d2h", "--records copies.bin", 4 << 20, 400, 3},
-		{"64K-recorded", "h2d", "--records copies.bin", 64 << 10, 4000, 3},
-	} {
-		b.Run(test.name, func(b *testing.B) {
-			needGPU(b)
-			directions := strings.Split(test.directions, ",")
-			var ours, theirs []float64
-			medians := alternateCases(test.rounds, func() []float64 {
-				_, result := copyOnGPU(b, nil, fmt.Sprintf("--direction %s --size %d -n %d --streams %d %s", test.directions, test.size, test.copies, streams, test.flags))
-				ours = append(ours, rates(result)...)
-				return rates(result)
-			}, func() (all []float64) {
-				for _, direction := range directions {
-					all = append(all, nativeRates(b, "copy", direction, strconv.Itoa(test.size), strconv.Itoa(streams), strconv.Itoa(test.copies), "pinned")...)
-				}
-				theirs = append(theirs, all...)
-				return all
-			})
-			b.Logf("every round: gpuspin %.1f, native %.1f", ours, theirs)
-			for i, direction := range directions {
-				b.Logf("%s: gpuspin %.2f GB/s, native %.2f", direction, medians[0][i], medians[1][i])
-				b.ReportMetric(medians[0][i]/medians[1][i], direction+"/native")
-			}
-			b.ReportMetric(0, "ns/op")
-		})
-	}
 }

@@ -3,11 +3,14 @@ package gpu_test
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/montanaflynn/stats"
 
+	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
@@ -27,34 +30,72 @@ func BenchmarkDispatch(b *testing.B) {
 	b.ReportMetric(mean, "geomean-of-native")
 }
 
-// BenchmarkGraph sets graphs with overlap against the same routes and kernel in C++.
+// nativeGraphs runs the C++ graph loop, whose cases are partitions,streams,grid,graph-size,ledger.
+func nativeGraphs(b *testing.B, replays int, cases ...string) []float64 {
+	return nativeRates(b, "graph", append([]string{filepath.Join(programs.Root, "hip", "kernel", "sm_90.ptx"), fmt.Sprint(replays)}, cases...)...)
+}
+
+// BenchmarkGraph sets graphs with overlap against the same routes and kernel in
+// C++, where each stream has one graph and does not take turns among several.
 func BenchmarkGraph(b *testing.B) {
 	needCUDA(b, "overlap in a graph")
 	native(b, "graph")
-	const replays, graphSize = 3200, 1024
+	const replays, graphSize = 1600, 1024
+	var names, lines, cases []string
 	for _, route := range []struct{ partitions, streams, grid int }{{0, 8, 128}, {0, 8, 1}, {8, 32, 128}, {4, 20, 1}} {
 		name := fmt.Sprintf("%d,%d,%d", route.partitions, route.streams, route.grid)
-		medians := alternateCases(5,
-			func() []float64 {
-				result, _ := onGPU(b, fmt.Sprintf("run -t 1 --spin 0 --launch graph --overlap --sync-every 0 --partitions %d --streams %d --grid %d -n %d --warmup %d",
-					route.partitions, route.streams, route.grid, replays*graphSize, 2*route.streams*graphSize))
-				return rates(result)
-			},
-			func() []float64 {
-				ptx := filepath.Join(programs.Root, "hip", "kernel", "sm_90.ptx")
-				return nativeRates(b, "graph", ptx, fmt.Sprint(replays), fmt.Sprintf("%s,%d,0", name, graphSize))
-			})
-		b.ReportMetric(logRatios(b, "partitions,streams,grid", []string{name}, medians)[0], name+"-of-native")
+		names, cases = append(names, name), append(cases, fmt.Sprintf("%s,%d,1", name, graphSize))
+		lines = append(lines, fmt.Sprintf("run -t 1 --spin 0 --launch graph --overlap --sync-every 0 --partitions %d --streams %d --grid %d -n %d --warmup %d",
+			route.partitions, route.streams, route.grid, replays*graphSize, 3*route.streams*graphSize))
+	}
+	medians := alternateCases(3,
+		func() (all []float64) {
+			for _, line := range lines {
+				result, _ := onGPU(b, line)
+				all = append(all, rates(result)...)
+			}
+			return all
+		},
+		func() []float64 { return nativeGraphs(b, replays, cases...) })
+	for i, ratio := range logRatios(b, "partitions,streams,grid", names, medians) {
+		b.ReportMetric(ratio, names[i]+"-of-native")
 	}
 }
 
-// BenchmarkPoll gives the time of one launch and wait by polling, as a share of
-// that by a stream sync.
-func BenchmarkPoll(b *testing.B) {
-	result, _ := onGPU(b, "sweep -t 1 --spin 0 -n 20000 --warmup 1000 --wait stream,poll --repeat 7")
-	stream, poll := 1e6/result.Summaries[0].Median, 1e6/result.Summaries[1].Median
-	b.Logf("stream %.2f us, poll %.2f us", stream, poll)
-	b.ReportMetric(poll/stream, "poll/stream")
+// BenchmarkHighest sets the fastest route against the best that C++ gets from a kernel with no ledger.
+func BenchmarkHighest(b *testing.B) {
+	needCUDA(b, "overlap in a graph")
+	native(b, "graph")
+	const dispatches = 48 * 256 * 320
+	medians := alternateCases(3,
+		func() []float64 {
+			line := strings.Replace(record, "--graph-size 256", "--graph-size 64,128,256", 1)
+			result, _ := onGPU(b, fmt.Sprintf("sweep -n %d --warmup %d %s", dispatches, 3*48*256, line))
+			return rates(result)
+		},
+		func() []float64 { return nativeGraphs(b, dispatches/256, "16,48,1,256,0", "16,32,1,256,0") })
+	b.Logf("gpuspin at graph sizes 64, 128 and 256: %.0f/s; no ledger on 48 and 32 streams: %.0f/s", medians[0], medians[1])
+	b.ReportMetric(slices.Max(medians[0])/slices.Max(medians[1]), "of-no-ledger")
+}
+
+// BenchmarkRoundTrip gives the time of one launch and wait on the quicker routes,
+// as a share of a stream launch and sync. The repeats of a sweep alternate.
+func BenchmarkRoundTrip(b *testing.B) {
+	result, _ := onGPU(b, "sweep -t 1 --spin 0 -n 10000 --warmup 1000 --launch stream,graph --graph-size 1 --wait stream,poll --repeat 7")
+	trips := map[string][]float64{}
+	for _, run := range result.Runs {
+		config := run.Config.(results.DispatchConfig)
+		route := config.Launch + "-" + config.Wait
+		trips[route] = append(trips[route], 1e6 / *run.Rate())
+	}
+	baseline, _ := stats.Median(trips["stream-stream"])
+	for route, all := range trips {
+		trip, _ := stats.Median(all)
+		b.Logf("%s: %.2f us, the median of %.2f", route, trip, all)
+		b.ReportMetric(trip/baseline, route+"/stream-stream")
+	}
+	found, _ := onGPU(b, "peak --sync-every 1 -t 1 --streams 1 --budget 3s")
+	b.Logf("peak finds %.2f us: %s", 1e6/found.Summaries[0].Median, found.Peak.Command)
 }
 
 func logRatios(b *testing.B, heading string, cases []string, medians [][]float64) (ratios []float64) {
