@@ -64,6 +64,7 @@
   X(hipGetDeviceProperties, 0, (void *properties, int device))                                  \
   X(hipGetDevicePropertiesR0600, 0, (void *properties, int device))                             \
   X(hipDeviceEnablePeerAccess, 0, (int peer, unsigned flags))                                   \
+  X(hipGraphGetNodes, 0, (void *graph, void **nodes, size_t *count))                            \
   X(hipExtStreamCreateWithCUMask, 0, (void **stream, uint32_t words, const uint32_t *mask))     \
   X(hipExtModuleLaunchKernel, 0,                                                                \
     (void *function, uint32_t threads_x, uint32_t threads_y, uint32_t threads_z,                \

@@ -45,6 +45,40 @@ LOCKED(launch,
          unsigned shared_bytes, void *stream, void **params, void **extra),
         (function, gx, gy, gz, bx, by, bz, shared_bytes, stream, params, extra))
 
+// HIP walks a graph by recursion when it instantiates it, with up to 336 bytes of
+// stack for each node of a chain. A thread may have only 2 MiB, so a long graph
+// gets a thread of its own.
+enum { SHORT_GRAPH_NODES = 1024, STACK_PER_NODE = 1024, STACK_BASE = 2 << 20 };
+static int (*instantiate)(void **exec, void *graph, unsigned long long flags);
+
+typedef struct {
+  void **exec, *graph;
+  unsigned long long flags;
+  int device, code;
+} instantiation;
+
+static void *instantiate_there(void *argument) {
+  instantiation *call = argument;
+  call->code = hip.hipSetDevice.call(call->device);
+  if (!call->code) call->code = instantiate(call->exec, call->graph, call->flags);
+  return NULL;
+}
+
+static int instantiate_with_room(void **exec, void *graph, unsigned long long flags) {
+  size_t nodes = 0;
+  if (!hip.hipGraphGetNodes.call || hip.hipGraphGetNodes.call(graph, NULL, &nodes) != 0 || nodes <= SHORT_GRAPH_NODES) {
+    return instantiate(exec, graph, flags);
+  }
+  instantiation call = {exec, graph, flags, bound_device, GS_OUT_OF_MEMORY};
+  pthread_attr_t attributes;
+  pthread_t thread;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_BASE + nodes * STACK_PER_NODE);
+  if (pthread_create(&thread, &attributes, instantiate_there, &call) == 0) pthread_join(thread, NULL);
+  pthread_attr_destroy(&attributes);
+  return call.code;
+}
+
 // Asking for the version starts the runtime, so it waits for the first device.
 static gs_status adapt_to_version(void) {
   if (version) return GS_OK;
@@ -136,6 +170,8 @@ const char *gs_hip_load(gs_runtime *runtime, void *library) {
     GS_OPTIONAL(from, hip.hipExtModuleLaunchKernel.call,
                 "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j");
   }
+  instantiate = runtime->graph_instantiate.call;
+  if (instantiate) runtime->graph_instantiate.call = instantiate_with_room;
   table = runtime;
   runtime->vendor = (gs_vendor){
       .error_name = error_name,
