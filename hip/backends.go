@@ -30,18 +30,18 @@ type backendRow struct {
 	// image returns the device code to load.
 	image func(*Device) ([]byte, error)
 	// checkPartitions and checkOverlap say why a device lacks the feature, or return nil.
-	checkPartitions func(*Device) error
+	checkPartitions func(d *Device, n int) error
 	checkOverlap    func(d *Device, graph bool) error
 	// whyNoDevice returns the cure when the driver works and the runtime shows no device, or "".
-	whyNoDevice func(backend.Driver) string
+	whyNoDevice func(*Runtime) string
 }
 
 var backendRows = []*backendRow{
 	{
 		Backend: backend.HIP, folders: loader.ROCm, image: amdImage,
 		fill:            func(table *C.gs_runtime, library unsafe.Pointer) *C.char { return C.gs_hip_load(table, library) },
-		checkPartitions: func(*Device) error { return nil }, checkOverlap: checkHIPOverlap,
-		whyNoDevice: func(d backend.Driver) string { return cureForAMD(d, kfdGPUs()) },
+		checkPartitions: checkHIPPartitions, checkOverlap: checkHIPOverlap,
+		whyNoDevice: cureForAMD,
 	},
 	{
 		Backend: backend.CUDA, image: nvidiaImage,
@@ -53,6 +53,6 @@ var backendRows = []*backendRow{
 		Backend: backend.CPU, image: func(*Device) ([]byte, error) { return nil, nil },
 		fill:            func(table *C.gs_runtime, _ unsafe.Pointer) *C.char { C.gs_cpu_load(table); return nil },
 		checkPartitions: refuseCPUPartitions, checkOverlap: refuseCPUOverlap,
-		whyNoDevice: func(backend.Driver) string { return "" },
+		whyNoDevice: func(*Runtime) string { return "" },
 	},
 }

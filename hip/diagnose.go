@@ -9,19 +9,38 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 
 	"github.com/gpuspin/gpuspin/internal/system/backend"
+	"github.com/gpuspin/gpuspin/internal/system/loader"
 )
 
 // HasDriver reports whether the machine has the backend's kernel driver,
 // working or not. A library alone does not count, since one image may serve
-// both vendors.
+// both vendors. Under WSL2 one node serves them all, so this loads the runtimes.
 func (b Backend) HasDriver() bool {
 	node := backend.Named(string(b)).Driver.Node
-	return node != "" && !errors.Is(openNode(node), fs.ErrNotExist)
+	return node != "" && (hasNode(node) || hasNode(wslNode) && b.servesWSL())
 }
+
+// wslNode leads to the Windows host's driver, whatever the GPU.
+const wslNode = "/dev/dxg"
+
+// servesWSL is true for a runtime that works. One that is installed and does not
+// work counts too, unless another's does, so that it is not replaced by the CPU device.
+func (b Backend) servesWSL() bool {
+	if _, err := Open(b); err == nil || errors.Is(err, loader.ErrAbsent) && os.Getenv(backend.Named(string(b)).Runtime.Variable) == "" {
+		return err == nil
+	}
+	return !slices.ContainsFunc(backend.GPUs(), func(other *backend.Backend) bool {
+		_, err := Open(Backend(other.Name))
+		return err == nil
+	})
+}
+
+func hasNode(path string) bool { return !errors.Is(openNode(path), fs.ErrNotExist) }
 
 // openNode tries a driver's device node through libc, as the runtime will.
 func openNode(path string) error {
@@ -34,16 +53,19 @@ func openNode(path string) error {
 
 // diagnose explains a runtime that did not start, or that found no device.
 // cause is nil if it only counted none.
-func diagnose(row *backendRow, cause error, noDevice bool) error {
+func (r *Runtime) diagnose(cause error, noDevice bool) error {
 	if cause == nil {
 		cause = errors.New("the runtime counts 0 devices")
 	}
-	d := row.Driver
+	d := r.row.Driver
 	cure := cureForNode(d, d.Node)
-	if cure == "" && noDevice {
-		cure = row.whyNoDevice(d)
+	if !hasNode(d.Node) && hasNode(wslNode) {
+		cure = "this is WSL2: " + d.WSL
 	}
-	return fmt.Errorf("no %s device: %w: %s", row.Name, cause, cmp.Or(cure,
+	if cure == "" && noDevice {
+		cure = r.row.whyNoDevice(r)
+	}
+	return fmt.Errorf("no %s device: %w: %s", r.row.Name, cause, cmp.Or(cure,
 		fmt.Sprintf("check that the %s driver matches the library, and look for %[1]s in the kernel's log", d.Module)))
 }
 
@@ -66,7 +88,7 @@ func hidden(variable, list, hint string) string {
 	return fmt.Sprintf("%s=%q hides every device: unset it, or %s", variable, list, hint)
 }
 
-func cureForNVIDIA(backend.Driver) string {
+func cureForNVIDIA(*Runtime) string {
 	if list, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
 		return hidden("CUDA_VISIBLE_DEVICES", list, "name a device that exists")
 	}
@@ -76,13 +98,14 @@ func cureForNVIDIA(backend.Driver) string {
 // cureForAMD follows the GPUs through each step at which the runtime drops
 // some. Schedulers set the variables as a matter of course, so one is blamed
 // only if it leaves none.
-func cureForAMD(d backend.Driver, listed []kfdGPU) string {
+func cureForAMD(r *Runtime) string {
+	listed := kfdGPUs()
 	if len(listed) == 0 {
 		return "the amdgpu driver offers this process no GPU: ask the scheduler for one, or look for kfd in the kernel's log"
 	}
 	gpus := slices.DeleteFunc(slices.Clone(listed), func(gpu kfdGPU) bool { return openNode(gpu.renderNode) != nil })
 	if len(gpus) == 0 {
-		return cureForNode(d, listed[0].renderNode)
+		return cureForNode(r.row.Driver, listed[0].renderNode)
 	}
 	second := "HIP_VISIBLE_DEVICES"
 	if _, set := os.LookupEnv(second); !set {
@@ -101,9 +124,30 @@ func cureForAMD(d backend.Driver, listed []kfdGPU) string {
 		}
 		among = fmt.Sprintf(" (it counts among those that %s leaves)", variable)
 	}
+	if err := r.loadComgr(); err != nil {
+		return fmt.Sprintf("the runtime needs its code object manager, comgr: %v: install what is missing, or set ROCM_PATH to a whole ROCm", err)
+	}
 	if version, set := os.LookupEnv("HSA_OVERRIDE_GFX_VERSION"); set {
 		return fmt.Sprintf("the runtime does not accept the %s as HSA_OVERRIDE_GFX_VERSION=%q: unset it, or name a chip that the runtime knows", gpus[0].chip, version)
 	}
 	return fmt.Sprintf("the driver shows a %s, which is most likely an unsupported chip for this runtime: "+
-		"install a ROCm release that supports it, and set ROCM_PATH", gpus[0].chip)
+		"install a ROCm release that supports it, and set ROCM_PATH (AMD_LOG_LEVEL=1 shows the runtime's own reason)", gpus[0].chip)
+}
+
+// loadComgr tries the library that HIP opens for each GPU. Without it, HIP drops
+// the GPU and gives no reason.
+func (r *Runtime) loadComgr() error {
+	// The runtime has not started, so only its file tells its version. 6.4 moved to the later soname.
+	file, _ := filepath.EvalSymlinks(r.Library())
+	var major, minor int
+	_, _ = fmt.Sscanf(filepath.Base(file), "libamdhip64.so.%d.%d", &major, &minor) // what does not match stays 0
+	files := []string{"libamd_comgr.so.3", "libamd_comgr.so.2"}
+	switch {
+	case major > 6 || major == 6 && minor >= 4:
+		files = files[:1]
+	case major == 5 || minor > 0:
+		files = files[1:]
+	}
+	_, err := r.findCompanion(backend.Library{Files: files, WithRuntime: true})
+	return err
 }

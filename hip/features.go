@@ -19,11 +19,22 @@ const (
 
 // CheckPartitions says why the device cannot be split in n, or returns nil.
 func (d *Device) CheckPartitions(n int) error {
-	if err := d.runtime.row.checkPartitions(d); err != nil {
+	if err := d.runtime.row.checkPartitions(d, n); err != nil {
 		return err
 	}
 	if most := d.info.Multiprocessors / d.runtime.row.PartitionUnit; n < 1 || n > most {
 		return setting.Errorf("%s: device %d splits in at most %d", partitionsField, d.info.Ordinal, most)
+	}
+	return nil
+}
+
+// AMD's driver deals bit i of a mask to die i mod n, and every die gets a share
+// of each kernel. So a run of fewer than n bits would hang the queue.
+func checkHIPPartitions(d *Device, n int) error {
+	dies := computeDies(kfdGPUs(), d.info.PCIBusID)
+	if most := d.info.Multiprocessors / dies; dies > 1 && n > most {
+		return setting.Errorf("%s: device %d splits in at most %d, since each partition needs a compute unit on each of its %d dies",
+			partitionsField, d.info.Ordinal, most, dies)
 	}
 	return nil
 }
@@ -64,7 +75,7 @@ func checkHIPOverlap(d *Device, graph bool) error {
 	return nil
 }
 
-func checkCUDAPartitions(d *Device) error {
+func checkCUDAPartitions(d *Device, _ int) error {
 	if d.runtime.version < 12050 {
 		return setting.Errorf("%s needs a driver for CUDA 12.5, and this one is for %s", partitionsField, d.runtime.Version())
 	}
@@ -81,7 +92,7 @@ func checkCUDAOverlap(d *Device, graph bool) error {
 	return nil
 }
 
-func refuseCPUPartitions(*Device) error {
+func refuseCPUPartitions(*Device, int) error {
 	return setting.Errorf("%s: the CPU device has no multiprocessors to split", partitionsField)
 }
 

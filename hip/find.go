@@ -4,6 +4,7 @@ package hip
 import "C"
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/gpuspin/gpuspin/internal/system/backend"
@@ -36,6 +37,8 @@ func (r *Runtime) findRuntime() (*loader.Library, error) {
 		return library, nil
 	case search.Path != "":
 		return nil, fmt.Errorf("%s: %w: name another library, or unset it", wanted.Variable, err)
+	case !errors.Is(err, loader.ErrAbsent):
+		return nil, fmt.Errorf("%w: install what it needs, or name another library in %s", err, wanted.Variable)
 	}
 	return nil, fmt.Errorf("no %s library: %w: %s, or name the library in %s", r.row.Name, err, wanted.Cure, wanted.Variable)
 }

@@ -15,6 +15,10 @@ import (
 // on when the runtime shows none.
 type kfdGPU struct {
 	chip, renderNode, uuid string
+	// slot is the PCI address without its function, which numbers a card's partitions.
+	slot string
+	// dies counts the compute dies. Older drivers leave it 0.
+	dies int
 }
 
 func kfdGPUs() (gpus []kfdGPU) {
@@ -43,6 +47,7 @@ func readSysfs(path string) string {
 }
 
 func parseKFDNode(properties string) (gpu kfdGPU, isGPU bool) {
+	var domain, location uint64
 	for line := range strings.Lines(properties) {
 		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
 		value, _ := strconv.ParseUint(text, 10, 64)
@@ -55,9 +60,27 @@ func parseKFDNode(properties string) (gpu kfdGPU, isGPU bool) {
 			gpu.renderNode = fmt.Sprintf("/dev/dri/renderD%d", value)
 		case "unique_id":
 			gpu.uuid = fmt.Sprintf("GPU-%016x", value)
+		case "num_xcc":
+			gpu.dies = int(value)
+		case "domain":
+			domain = value
+		case "location_id":
+			location = value
 		}
 	}
+	gpu.slot = fmt.Sprintf("%04x:%02x:%02x.", domain, location>>8&0xff, location>>3&0x1f)
 	return gpu, isGPU
+}
+
+// computeDies returns the dies of the GPU at that PCI address, such as 8 for a whole MI300X.
+func computeDies(gpus []kfdGPU, busID string) int {
+	dies := 1
+	for _, gpu := range gpus {
+		if strings.HasPrefix(busID, gpu.slot) {
+			dies = max(dies, gpu.dies)
+		}
+	}
+	return dies
 }
 
 // selectGPUs applies the value of a variable such as HIP_VISIBLE_DEVICES:

@@ -56,7 +56,7 @@ func load(row *backendRow) (*Runtime, error) {
 	// A profiler loads with the runtime, and may install signal handlers.
 	process.RepairSignalHandlers()
 	if status.code != 0 || count == 0 {
-		return nil, diagnose(row, r.check(status), status.code == 0 || status.code == C.GS_NO_DEVICE || status.code == C.GS_INVALID_DEVICE)
+		return nil, r.diagnose(r.check(status), status.code == 0 || status.code == C.GS_NO_DEVICE || status.code == C.GS_INVALID_DEVICE)
 	}
 	r.version = int(version)
 	for ordinal := range int(count) {

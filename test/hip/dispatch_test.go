@@ -5,6 +5,7 @@ package hip_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ import (
 
 func TestChips(t *testing.T) {
 	onEachRuntime(t, func(t *testing.T, r runtime) {
-		for _, c := range []chip{gfx90a, gfx942, gfx1030, gfx1100, gfx1201, gfx90c} {
+		for _, c := range []chip{gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201, gfx90c} {
 			t.Run(c.name, func(t *testing.T) {
 				t.Parallel()
 				m := machine{runtime: r, chip: c}
@@ -123,6 +124,17 @@ func TestGraphsFromManyThreads(t *testing.T) {
 	})
 }
 
+// The runtime walks a graph by recursion, and `ulimit -s unlimited` gives threads 2 MiB.
+func TestLongGraphOnASmallStack(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, r runtime) {
+		const script = `ulimit -s 2048 && exec "$0" run --backend hip -n 20k -t 1 --spin 0 --launch graph --graph-size 20000 -o result.json`
+		outcome := programs.Run(t, 0, machine{runtime: r}.commandAt(t, "sh", "-c", script, programs.Path(t, "gpuspin")))
+		if seen := len(journalOf(t, outcome).only(t, spinKernel)); seen != 20_000 {
+			t.Errorf("the mock saw %d dispatches", seen)
+		}
+	})
+}
+
 func TestOverlap(t *testing.T) {
 	onEachRuntime(t, func(t *testing.T, r runtime) {
 		rdna := machine{runtime: r, chip: gfx1030}
@@ -157,6 +169,22 @@ func TestPartitions(t *testing.T) {
 			})
 		}
 	})
+}
+
+// The driver gives bit i of a mask to die i mod 4 here.
+func TestEachPartitionReachesEveryDie(t *testing.T) {
+	t.Parallel()
+	const dies = 4
+	m := machine{chip: gfx942, dies: dies}
+	for _, stream := range m.run(t, "run -n 10 -t 1 --streams 10 --partitions 10")[0].streams {
+		mask, _ := strconv.ParseUint(stream[0].Mask, 16, 64)
+		for die := range dies {
+			if mask>>die&0x1111111111 == 0 {
+				t.Errorf("the mask %q has no unit on die %d", stream[0].Mask, die)
+			}
+		}
+	}
+	programs.WantText(t, m.gpuspin(t, 2, "run --backend hip --streams 11 --partitions 11").Stderr, "--partitions", "at most 10", "4 dies")
 }
 
 func TestPacing(t *testing.T) {

@@ -40,6 +40,16 @@ func TestLostAndDoubledDispatches(t *testing.T) {
 	}
 }
 
+// The runtime has threads of its own, which Go's handling of a crash does not expect.
+func TestCrashInTheRuntimeExits3(t *testing.T) {
+	t.Parallel()
+	crash := programs.Library(t, "crash.so", "test/hip/crash/crash.c")
+	for _, how := range []string{"stack", "thread"} {
+		outcome := machine{preload: crash, env: []string{"CRASH=" + how, "GOTRACEBACK="}}.gpuspin(t, 3, "run --backend hip -t 1")
+		programs.WantText(t, outcome.Stderr, "SIGSEGV", "gpuspin: crashed")
+	}
+}
+
 func TestHeldDispatchIsAStall(t *testing.T) {
 	onEachRuntime(t, func(t *testing.T, r runtime) {
 		// The timeout also covers set-up, in which the runtime compiles its own kernels.

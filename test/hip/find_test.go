@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -150,6 +151,51 @@ func TestBrokenDriverDoesNotFallBackToTheCPU(t *testing.T) {
 	t.Parallel()
 	m := machine{env: []string{fmt.Sprintf("MOCK_KFD_ERRNO=%d", syscall.EACCES)}}
 	programs.WantText(t, m.gpuspin(t, 3, "run").Stderr, "may not open /dev/kfd")
+}
+
+// Some builds link comgr, and the others open it once they have found a GPU.
+func TestMissingComgrIsNamed(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, r runtime) {
+		got := machine{runtime: r, env: hide(t, "libamd_comgr")}.gpuspin(t, 3, "run --backend hip").Stderr
+		if !strings.Contains(got, "libamd_comgr.so") || strings.Contains(got, "unsupported chip") {
+			t.Error(got)
+		}
+	})
+}
+
+func TestWSL(t *testing.T) {
+	t.Parallel()
+	onWSL := func(env ...string) machine {
+		return machine{env: slices.Concat([]string{"MOCK_KFD_WSL=1"}, hide(t, "libcuda"), env)}
+	}
+	backendOf := func(m machine) string {
+		return m.gpuspin(t, 0, "run -n 1 -t 1 -o result.json").Result(t, "result.json").Devices[0].Backend
+	}
+	if got := backendOf(onWSL()); got != "hip" {
+		t.Errorf("with a working runtime, it ran on %s", got)
+	}
+	brokenCUDA := "GPUSPIN_CUDA_LIBRARY=" + programs.Library(t, "empty.so", "-lm")
+	if got := backendOf(onWSL(brokenCUDA)); got != "hip" {
+		t.Errorf("with the other vendor's library too, it ran on %s", got)
+	}
+	if got := backendOf(onWSL(unnamed, "HIDE=libamdhip64")); got != "cpu" {
+		t.Errorf("with no runtime, it ran on %s", got)
+	}
+	noGPU := onWSL(fmt.Sprintf("MOCK_KFD_ERRNO=%d", syscall.ENOENT))
+	programs.WantText(t, noGPU.gpuspin(t, 3, "run").Stderr, "WSL2", "Windows driver")
+}
+
+// RCCL would bring a runtime of its own into the process.
+func TestRCCLOfAnotherROCmIsRefused(t *testing.T) {
+	t.Parallel()
+	source := filepath.Join(t.TempDir(), "other.c")
+	if err := os.WriteFile(source, []byte("int hipInit(void) { return 0; }"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	other := install(t, "libamdhip64.so.4", source) + "/lib"
+	rccl := programs.Library(t, "librccl.so.1", "test/hip/rccl/one_rank.c", "-Wl,--no-as-needed", other+"/libamdhip64.so.4", "-Wl,-rpath,"+other)
+	outcome := machine{env: []string{"GPUSPIN_NCCL_LIBRARY=" + rccl}}.gpuspin(t, 3, "collective all-reduce --backend hip")
+	programs.WantText(t, outcome.Stderr, "is built for "+other, "the runtime in use is "+filepath.Dir(runtimes[0].library))
 }
 
 func TestUnbundledChipNeedsHiprtc(t *testing.T) {

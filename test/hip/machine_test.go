@@ -90,6 +90,7 @@ var (
 	gfx1030 = chip{"gfx1030", 0x36, 100_000, [2]int{5, 2}}
 	gfx1100 = chip{"gfx1100", 0x41, 100_000, [2]int{6, 0}}
 	gfx1201 = chip{"gfx1201", 0x4e, 100_000, [2]int{6, 3}}
+	gfx950  = chip{"gfx950", 0x4f, 100_000, [2]int{6, 4}}
 	// The bundle lacks this one, and the runtimes know it.
 	gfx90c = chip{"gfx90c", 0x32, 100_000, [2]int{5, 2}}
 )
@@ -114,6 +115,8 @@ type machine struct {
 	runtime runtime
 	chip    chip
 	gpus    int
+	// dies is the number of compute dies in each GPU.
+	dies int
 	// linked gives the GPUs access to each other's memory, over xGMI.
 	linked bool
 	// preload is another library to load first.
@@ -146,7 +149,7 @@ func (m machine) commandAt(t *testing.T, path string, args ...string) *exec.Cmd 
 
 func withoutROCm(env []string) []string {
 	return slices.DeleteFunc(env, func(entry string) bool {
-		return slices.ContainsFunc([]string{"HIP_", "HSA_", "ROCM_", "ROCR_", "GPU_", "CUDA_", "CONDA_PREFIX=", "LD_LIBRARY_PATH="},
+		return slices.ContainsFunc([]string{"HIP_", "HSA_", "ROCM_", "ROCR_", "GPU_", "CUDA_", "CONDA_PREFIX=", "VIRTUAL_ENV=", "LD_LIBRARY_PATH="},
 			func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	})
 }
@@ -198,8 +201,8 @@ func (m machine) writeTopology(t *testing.T, root string) {
 			"cu_per_simd_array %d; simd_per_cu 4; max_slots_scratch_cu 32; gfx_target_version %d; vendor_id 4098; device_id 1; "+
 			"location_id %d; domain 0; drm_render_minor %d; hive_id %d; num_sdma_engines 2; num_sdma_xgmi_engines %d; "+
 			"num_sdma_queues_per_engine 8; num_cp_queues 24; max_engine_clk_fcompute 1700; local_mem_size 0; fw_version 200; "+
-			"capability 41600; sdma_fw_version 8; unique_id %d; num_xcc 1",
-			4*computeUnits, links[node], wave, computeUnits/4, m.chip.version(), (0xbf+node)<<8, 127+node, hive, 2*hive, node)
+			"capability 41600; sdma_fw_version 8; unique_id %d; num_xcc %d",
+			4*computeUnits, links[node], wave, computeUnits/4, m.chip.version(), (0xbf+node)<<8, 127+node, hive, 2*hive, node, max(m.dies, 1))
 	}
 	write("generation_id", "1")
 	write("system_properties", "platform_oem 0; platform_id 0; platform_rev 0")

@@ -9,11 +9,11 @@ HIP_LIBRARIES ?= $(HIP_PREFIX)/lib/libamdhip64.so
 endif
 CUDA_ABI_HEADERS := .cache/cuda-abi/targets/x86_64-linux/include
 HIP_TEST_NEEDS := build/mock-kfd.so $(CUDA_ABI_HEADERS) .cache/mpich/bin/mpiexec
-HIP_TEST = GPUSPIN_TEST_CUDA_INCLUDE=$(abspath $(CUDA_ABI_HEADERS)) go test -tags integration -count=1 -parallel 4 $(TESTFLAGS) ./test/hip
+HIP_TEST = GPUSPIN_TEST_CUDA_INCLUDE=$(abspath $(CUDA_ABI_HEADERS)) go test -count=1 -parallel 4 ./test/hip $(TESTFLAGS)
 
 .PHONY: test-hip test-hip7 build-hip7
 test-hip: $(HIP_TEST_NEEDS) $(HIP_LIBRARIES)
-	GPUSPIN_TEST_HIP="$(abspath $(HIP_LIBRARIES))" $(HIP_TEST)
+	GPUSPIN_TEST_HIP="$(abspath $(HIP_LIBRARIES))" $(HIP_TEST) -tags integration
 
 # Debian's HIP 7 needs a newer glibc than Debian 12 has, so these programs are
 # linked to start with the one in its folder.
@@ -24,7 +24,8 @@ build-hip7: $(HIP7)/lib/libamdhip64.so
 	go build -buildvcs=false -ldflags=-extldflags=$(HIP7_LDFLAGS) -o build/hip7/ ./cmd/...
 
 test-hip7: $(HIP_TEST_NEEDS) build-hip7
-	GPUSPIN_TEST_HIP=$(HIP7)/lib/libamdhip64.so GPUSPIN_TEST_BIN=$(abspath build/hip7) GPUSPIN_TEST_LDFLAGS=$(HIP7_LDFLAGS) $(HIP_TEST)
+	GPUSPIN_TEST_HIP=$(HIP7)/lib/libamdhip64.so GPUSPIN_TEST_BIN=$(abspath build/hip7) GPUSPIN_TEST_LDFLAGS=$(HIP7_LDFLAGS) \
+		$(HIP_TEST) -tags integration,rocm
 
 $(HIP7)/lib/libamdhip64.so:
 	test/hip/install-hip7.sh $(HIP7)

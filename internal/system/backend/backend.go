@@ -64,6 +64,8 @@ type Driver struct {
 	Container string
 	// Groups lists the groups that may open the nodes.
 	Groups string
+	// WSL tells a user how to reach the GPU under WSL2, which has no such driver.
+	WSL string
 }
 
 // Library is a vendor's shared library.
@@ -73,7 +75,7 @@ type Library struct {
 	Files []string
 	// Fallbacks are tried only when no place has one of Files.
 	Fallbacks []string
-	// WithRuntime says that it is looked for first in the folder of the runtime.
+	// WithRuntime says that it is taken from the runtime's installation, if that has it.
 	WithRuntime bool
 	// Variable is the environment variable that names the one file to load.
 	Variable string

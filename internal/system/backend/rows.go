@@ -12,7 +12,10 @@ const (
 // HIP runs on AMD's GPUs.
 var HIP = &Backend{
 	Name: "hip", Vendor: AMD, API: "HIP",
-	Driver: Driver{Module: "amdgpu", Node: "/dev/kfd", Container: "--device /dev/kfd --device /dev/dri", Groups: "render,video"},
+	Driver: Driver{
+		Module: "amdgpu", Node: "/dev/kfd", Container: "--device /dev/kfd --device /dev/dri", Groups: "render,video",
+		WSL: "install AMD's Windows driver and its ROCm for WSL, and with librocdxg set HSA_ENABLE_DXG_DETECTION=1",
+	},
 	Runtime: Library{
 		Name: "HIP", Files: []string{"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"},
 		Variable: "GPUSPIN_HIP_LIBRARY", Cure: "install ROCm's HIP runtime and set ROCM_PATH",
@@ -23,6 +26,8 @@ var HIP = &Backend{
 		Files:     []string{"libamd_smi.so"},
 		Fallbacks: []string{"libamd_smi.so.27", "libamd_smi.so.26", "libamd_smi.so.25", "libamd_smi.so.24"},
 		Cure:      "install ROCm's amd-smi-lib, or set ROCM_PATH",
+
+		WithRuntime: true,
 	},
 	Markers: Library{
 		Name:        "roctx",
@@ -42,7 +47,10 @@ var HIP = &Backend{
 // CUDA runs on NVIDIA's GPUs, through the driver API.
 var CUDA = &Backend{
 	Name: "cuda", Vendor: NVIDIA, API: "CUDA",
-	Driver: Driver{Module: "nvidia", Node: "/dev/nvidiactl", Container: "--gpus all", Groups: "video"},
+	Driver: Driver{
+		Module: "nvidia", Node: "/dev/nvidiactl", Container: "--gpus all", Groups: "video",
+		WSL: "install NVIDIA's Windows driver, and no Linux driver, so that libcuda comes from /usr/lib/wsl/lib",
+	},
 	Runtime: Library{
 		Name: "CUDA", Files: []string{"libcuda.so.1"},
 		Variable: "GPUSPIN_CUDA_LIBRARY", Cure: "install NVIDIA's driver (in a container, pass --gpus all)",

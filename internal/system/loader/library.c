@@ -17,3 +17,9 @@ void *gs_loader_open(const char *name, int flags, char *text) {
   snprintf(text, GS_LOADER_TEXT, "%s", dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : name);
   return library;
 }
+
+const char *gs_loader_file_of(void *library, const char *symbol) {
+  Dl_info info;
+  void *address = dlsym(library, symbol);
+  return address && dladdr(address, &info) ? info.dli_fname : NULL;
+}

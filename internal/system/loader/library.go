@@ -34,7 +34,7 @@ func (s Search) open(name string) (*Library, error) {
 	}
 	library, err := dlopen(name, flags)
 	if err != nil {
-		return nil, err
+		return nil, explain(name, err)
 	}
 	// The library's constructors, or the calls that Accept makes, may install handlers.
 	defer process.RepairSignalHandlers()
@@ -55,6 +55,14 @@ func loaded(names []string) *Library {
 		}
 	}
 	return nil
+}
+
+// Resolves returns the file in which the library, or one that it depends on,
+// defines the symbol, or "".
+func (l *Library) Resolves(symbol string) string {
+	name := C.CString(symbol)
+	defer C.free(unsafe.Pointer(name))
+	return C.GoString(C.gs_loader_file_of(l.Handle, name))
 }
 
 // dlopen fails with dlerror's own text.

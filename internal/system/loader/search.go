@@ -5,11 +5,11 @@
 //
 //  1. the file that the user named, and then nothing else;
 //  2. a copy that is already loaded, since a profiler watches that one;
-//  3. the folder of a sibling library;
+//  3. the installation of a sibling library, and nothing else if that has it;
 //  4. the places in Before;
 //  5. the dynamic loader's own path;
 //  6. the places in After;
-//  7. the fallback names, on the dynamic loader's path.
+//  7. the fallback names, in steps 4 to 6.
 //
 // A library stays loaded, since the vendors' cannot be unloaded safely.
 package loader
@@ -25,6 +25,14 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/system/backend"
 )
+
+// ErrAbsent marks the error of a search that found no file at all. Any other
+// error is about a file that is there, so advice to install it would mislead.
+var ErrAbsent = errors.New("the library is not installed")
+
+type absentError struct{ error }
+
+func (absentError) Is(target error) bool { return target == ErrAbsent }
 
 // Search says where a library may be, and how to open it.
 type Search struct {
@@ -59,12 +67,15 @@ func (s Search) Open() (*Library, error) {
 	if s.Path != "" {
 		return s.openNamed(copyInUse)
 	}
-	var names []string
-	if copyInUse != nil {
-		names = []string{copyInUse.Name}
+	siblings, before, after := s.places()
+	names := within(siblings, slices.Concat(s.Files, s.Fallbacks))
+	if len(names) == 0 {
+		names = slices.Concat(within(before, s.Files), s.Files, within(after, s.Files),
+			within(before, s.Fallbacks), s.Fallbacks, within(after, s.Fallbacks))
 	}
-	before, after := s.places()
-	names = slices.Concat(names, s.within(before), s.Files, s.within(after), s.Fallbacks)
+	if copyInUse != nil {
+		names = slices.Insert(names, 0, copyInUse.Name)
+	}
 
 	var broken, absent error
 	for _, name := range names {
@@ -72,17 +83,17 @@ func (s Search) Open() (*Library, error) {
 		switch {
 		case err == nil:
 			return library, nil
-		case isAbsent(name, err):
+		case errors.Is(err, ErrAbsent):
 			absent = cmp.Or(absent, err)
 		case s.Strict:
-			return nil, fmt.Errorf("%s does not load: %w", name, err)
+			return nil, err
 		default:
 			broken = cmp.Or(broken, err)
 		}
 	}
 	if s.Strict {
-		looked := slices.Concat(before, []string{"the loader's path"}, after)
-		return nil, fmt.Errorf("no %s in %s", strings.Join(s.Files, " or "), strings.Join(looked, ", "))
+		looked := slices.Concat(siblings, before, []string{"the loader's path"}, after)
+		return nil, absentError{fmt.Errorf("no %s in %s", strings.Join(s.Files, " or "), strings.Join(looked, ", "))}
 	}
 	// A file that is there and does not load says more than a name that is not.
 	return nil, cmp.Or(broken, absent, errors.New("no library was named"))
@@ -99,23 +110,23 @@ func (s Search) openNamed(copyInUse *Library) (*Library, error) {
 	return s.open(s.Path)
 }
 
-// places returns those that exist, on either side of the dynamic loader's path.
-func (s Search) places() (before, after []string) {
+// places returns those of steps 3, 4 and 6 that exist.
+func (s Search) places() (siblings, before, after []string) {
 	if sibling := loaded(s.Sibling); sibling != nil {
-		before = []string{filepath.Dir(sibling.Path)}
+		siblings = installedWith(filepath.Dir(sibling.Path))
 	}
-	before = slices.DeleteFunc(append(before, s.Before...), isMissing)
-	return before, slices.DeleteFunc(slices.Clone(s.After), isMissing)
+	return siblings, slices.DeleteFunc(slices.Clone(s.Before), isMissing), slices.DeleteFunc(slices.Clone(s.After), isMissing)
 }
 
-// within lists the library's files in those places.
-func (s Search) within(places []string) (paths []string) {
+// within lists the files of those names in those places. A place that is a file
+// stands for itself.
+func within(places, files []string) (paths []string) {
 	for _, place := range places {
-		if info, err := os.Stat(place); err == nil && !info.IsDir() {
+		if info, err := os.Stat(place); err == nil && !info.IsDir() && len(files) > 0 {
 			paths = append(paths, place)
 			continue
 		}
-		for _, file := range s.Files {
+		for _, file := range files {
 			// Join would drop the folder ".", and leave a name for the dynamic loader to search for.
 			paths = append(paths, place+"/"+file)
 		}
@@ -128,8 +139,12 @@ func isMissing(path string) bool {
 	return err != nil
 }
 
-// isAbsent tells a library that is not there from one that lacks a dependency.
-func isAbsent(name string, err error) bool {
+// explain tells a library that is not there from one that lacks a dependency.
+// dlerror has the same words for both, and names only the missing file.
+func explain(name string, err error) error {
 	why := strings.TrimPrefix(err.Error(), name+": ")
-	return strings.HasPrefix(why, "cannot open shared object file") || strings.HasPrefix(why, "wrong ELF class")
+	if strings.HasPrefix(why, "cannot open shared object file") || strings.HasPrefix(why, "wrong ELF class") {
+		return absentError{err}
+	}
+	return fmt.Errorf("%s does not load: %s", name, why)
 }

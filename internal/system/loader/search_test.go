@@ -71,13 +71,19 @@ func TestFallbackNames(t *testing.T) {
 	if err != nil || library.Name != "libm.so.6" || !filepath.IsAbs(library.Path) {
 		t.Errorf("got %v, %v", library, err)
 	}
+	name := newName()
+	folder := install(t, name)
+	wantFrom(t, Search{Files: []string{newName()}, Fallbacks: []string{name}, After: []string{folder}}, folder)
 }
 
 func TestOnlyAStrictSearchEndsAtABrokenLibrary(t *testing.T) {
 	name, gone := newName(), newName()
 	broken, whole := install(t, name, install(t, gone)+"/"+gone), install(t, name)
 	s := Search{Files: []string{name}, After: []string{broken}}
-	wantError(t, s, gone+": cannot open shared object file")
+	wantError(t, s, broken+"/"+name+" does not load: "+gone+": cannot open shared object file")
+	if _, err := s.Open(); errors.Is(err, ErrAbsent) {
+		t.Errorf("%v counts as absent", err)
+	}
 	s.After, s.Strict = []string{broken, whole}, true
 	wantError(t, s, broken, "does not load", gone)
 	s.Strict = false
@@ -107,6 +113,56 @@ func TestAnAbsentLibrary(t *testing.T) {
 	wantError(t, s, name+": cannot open shared object file")
 	s.Strict = true
 	wantError(t, s, "no "+name+" in "+empty+", the loader's path")
+	for _, s := range []Search{s, {Files: s.Files}, {Path: empty + "/" + name}} {
+		if _, err := s.Open(); !errors.Is(err, ErrAbsent) {
+			t.Errorf("%v does not count as absent", err)
+		}
+	}
+}
+
+// move puts the library that was built in one folder into another.
+func move(t *testing.T, name, from, to string) string {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(to, 0o777), os.Rename(from+"/"+name, to+"/"+name)); err != nil {
+		t.Fatal(err)
+	}
+	return to
+}
+
+func TestABrokenLibraryBesideItsSiblingEndsTheSearch(t *testing.T) {
+	name, sibling, gone := newName(), newName(), newName()
+	folder := move(t, sibling, install(t, sibling), install(t, name, install(t, gone)+"/"+gone))
+	wantFrom(t, Search{Path: folder + "/" + sibling}, folder)
+	wantError(t, Search{Files: []string{name}, Sibling: []string{sibling}, Before: []string{install(t, name)}}, folder, gone)
+}
+
+// AMD's wheels have sonames only, and RCCL in a package of its own.
+func TestROCmInstalledByPip(t *testing.T) {
+	for _, c := range []struct{ variable, value, packages string }{
+		{"VIRTUAL_ENV", "", "/lib/python3.12/site-packages"},
+		{"CONDA_PREFIX", "", "/lib64/python3.13/site-packages"},
+		{"HOME", "", "/.local/lib/python3.10/site-packages"},
+		{"PATH", "/bin", "/lib/python3/dist-packages"},
+	} {
+		t.Run(c.variable, func(t *testing.T) {
+			prefix, runtime, smi, rccl := t.TempDir()+"/a[1]", newName(), newName(), newName()
+			core := move(t, runtime, install(t, runtime), prefix+c.packages+"/_rocm_sdk_core/lib")
+			move(t, smi, install(t, smi), core)
+			libraries := move(t, rccl, install(t, rccl), prefix+c.packages+"/_rocm_sdk_libraries_gfx94X_dcgpu/lib")
+			unversioned := newName()
+			others := []string{install(t, unversioned), install(t, rccl)}
+			if err := errors.Join(os.Mkdir(prefix+"/bin", 0o777), os.WriteFile(prefix+"/bin/python3", nil, 0o777)); err != nil {
+				t.Fatal(err)
+			}
+			t.Setenv(c.variable, prefix+c.value)
+
+			s := Search{Files: []string{runtime}}
+			s.Before, s.After = ROCm()
+			wantFrom(t, s, core)
+			wantFrom(t, Search{Files: []string{unversioned}, Fallbacks: []string{smi}, Sibling: s.Files, Before: others}, core)
+			wantFrom(t, Search{Files: []string{rccl}, Sibling: s.Files, Before: others}, libraries)
+		})
+	}
 }
 
 func TestROCmFoldersStartWithThoseThatTheUserChose(t *testing.T) {
@@ -117,7 +173,9 @@ func TestROCmFoldersStartWithThoseThatTheUserChose(t *testing.T) {
 		}
 	}
 	t.Setenv("ROCM_PATH", "/rocm")
-	t.Setenv("HIP_PATH", "")
+	for _, variable := range []string{"HIP_PATH", "VIRTUAL_ENV", "PATH", "HOME"} {
+		t.Setenv(variable, "")
+	}
 	t.Setenv("LD_LIBRARY_PATH", ":/a::/b")
 	t.Setenv("CONDA_PREFIX", "/conda")
 	before, after := rocmFolders(opt)

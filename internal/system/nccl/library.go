@@ -27,6 +27,11 @@ const (
 	firstWithGraphs = 20900
 )
 
+const (
+	systemError     = 2 // ncclSystemError
+	scratchVariable = "HSA_NO_SCRATCH_RECLAIM"
+)
+
 // Library is a loaded NCCL or RCCL.
 type Library struct {
 	name    string
@@ -53,12 +58,19 @@ func Load(backendName, runtime string) (*Library, error) {
 	search.Accept = library.bind
 	found, err := search.Open()
 	switch {
-	case err != nil:
+	case errors.Is(err, loader.ErrAbsent):
 		return nil, fmt.Errorf("cannot load %s: %w; %s", wanted.Name, err, wanted.Cure)
+	case err != nil:
+		return nil, fmt.Errorf("cannot load %s: %w; mend that, or name another in %s", wanted.Name, err, wanted.Variable)
 	case library.version == 0:
 		return nil, fmt.Errorf("%s gives no version, and collectives need %s 2.7.3 or later", found.Name, wanted.Name)
 	case library.version < firstWithSend:
 		return nil, fmt.Errorf("%s is %s, and collectives need 2.7.3 or later: upgrade it, or name a newer one in %s", found.Name, library, wanted.Variable)
+	}
+	// A second runtime would know none of the first one's streams and buffers.
+	if linked := found.Resolves("hipInit"); linked != "" && linked != runtime && strings.HasPrefix(filepath.Base(runtime), "libamdhip64.") {
+		return nil, fmt.Errorf("%s is built for %s, and the runtime in use is %s: install that ROCm's %s, or name it in %s",
+			found.Path, linked, runtime, wanted.Name, wanted.Variable)
 	}
 	return library, nil
 }
@@ -116,5 +128,12 @@ func (l *Library) check(status C.gs_nccl_status) error {
 func (l *Library) explain(status C.gs_nccl_status) error {
 	var text [C.GS_NCCL_TEXT]C.char
 	C.gs_nccl_explain(l.c, status.code, &text[0])
-	return fmt.Errorf("%s: %s", C.GoString(status.call), strings.Join(strings.Fields(C.GoString(&text[0])), " "))
+	call, why := C.GoString(status.call), strings.Join(strings.Fields(C.GoString(&text[0])), " ")
+	// The library's last error is really its last warning, and RCCL gives this one at every start.
+	why, _, _ = strings.Cut(why, `: Missing "iommu=pt"`)
+	starting := call == "ncclGetUniqueId" || call == "ncclCommInitRank"
+	if l.name == backend.HIP.Collectives.Name && starting && status.code == systemError && os.Getenv(scratchVariable) != "1" {
+		why += ": if RCCL's output asks for " + scratchVariable + "=1, set it: gfx942 and gfx950 need it with an older runtime or firmware"
+	}
+	return fmt.Errorf("%s: %s", call, why)
 }

@@ -35,6 +35,7 @@ static void read_settings(void) {
       .hide_clock = number("MOCK_KFD_HIDE_CLOCK"),
       .kfd_errno = number("MOCK_KFD_ERRNO"),
       .dri_errno = number("MOCK_KFD_DRI_ERRNO"),
+      .wsl = number("MOCK_KFD_WSL"),
       .drop = number("MOCK_KFD_DROP"),
       .twice = number("MOCK_KFD_DOUBLE"),
       .hold = number("MOCK_KFD_HOLD"),
@@ -133,7 +134,17 @@ static int fail(int error) {
 
 static int open_node(int error) { return error ? fail(error) : memory_open(); }
 
+static bool is_in_the_program(void *address) {
+  Dl_info info;
+  return dladdr(address, &info) && !strstr(info.dli_fname, ".so");
+}
+
 int open(const char *path, int flags, ...) {
+  // Under WSL2, ROCr goes through a Windows library. Here it keeps /dev/kfd.
+  if (after(path, "/dev/") && settings()->wsl && is_in_the_program(__builtin_return_address(0))) {
+    if (strcmp(path, "/dev/dxg") == 0) return memory_open();
+    if (strcmp(path, "/dev/kfd") == 0) return fail(ENOENT);
+  }
   if (strcmp(path, "/dev/kfd") == 0) return open_node(settings()->kfd_errno);
   if (after(path, "/dev/dri/renderD")) return open_node(settings()->dri_errno);
   // The machine's own GPUs, if it has any, stay out of the test.

@@ -13,6 +13,7 @@
 //   MOCK_KFD_HIDE_CLOCK  1 reports that rate as 0
 //   MOCK_KFD_ERRNO       why /dev/kfd cannot be opened
 //   MOCK_KFD_DRI_ERRNO   why the render nodes cannot be opened
+//   MOCK_KFD_WSL         1 shows the program /dev/dxg in place of /dev/kfd, as WSL2 does
 //   MOCK_KFD_DROP, MOCK_KFD_DOUBLE, MOCK_KFD_HOLD
 //                        which of the program's own dispatches, from 1, to complete
 //                        without running, to run twice, or never to complete
@@ -35,7 +36,7 @@
 // driver.c
 struct settings {
   const char *dir;
-  uint64_t gpus, vram, clock_khz, hide_clock, kfd_errno, dri_errno, drop, twice, hold, corrupt;
+  uint64_t gpus, vram, clock_khz, hide_clock, kfd_errno, dri_errno, wsl, drop, twice, hold, corrupt;
 };
 const struct settings *settings(void);
 uint64_t host_ns(void);
