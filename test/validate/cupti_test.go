@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,34 +47,41 @@ func TestCollector(t *testing.T) {
 	t.Run("writes every record, and obeys a pause", func(t *testing.T) {
 		outcome := collect(t, 0, nil, "--buffer-size", "4K")
 		rows := collected(t, outcome)
-		if len(rows["kernel"]) != 90 || len(rows["mark"]) != 90 || len(rows["range"]) != 1 || rows["dropped"][0][11] != "0" {
+		if len(rows["kernel"]) != 90 || len(rows["mark"]) != 90 || len(rows["range"]) != 3 || len(rows["call"]) != 91 || rows["dropped"][0][11] != "0" {
 			t.Fatalf("rows: %v", rows)
 		}
 		first, last := rows["kernel"][0], rows["kernel"][89]
 		pid, thread := first[4], first[5]
 		want := [][]string{
-			{"kernel", `k<"a",b>`, "11", "15", pid, thread, "14", "3", "24", "64", "1", ""},
-			{"range", "run", "5", "9000", pid, "77", "", "", "", "", "", ""},
+			{"kernel", `k<"a",b>`, "11", "15", pid, thread, "14", "3", "2x3x4", "32x2x1", "1", "", ""},
+			{"call", "cuLaunchCooperativeKernel", "10", "11", pid, "77", "", "", "", "", "1", "", ""},
+			{"call", "cuStreamSynchronize", "1050", "1051", pid, "77", "", "", "", "", "105", "", ""},
+			{"range", "run", "5", "9000", pid, "77", "", "", "", "", "", "", ""},
+			{"range", "inner", "2001", "2002", pid, "77", "", "", "", "", "", "", ""},
+			{"range", "outer", "2000", "2003", pid, "77", "", "", "", "", "", "", ""},
+			{"copy", "h2d", "1011", "1015", pid, thread, "14", "3", "", "", "101", "", "4096"},
+			{"copy", "peer", "1011", "1015", pid, "", "14", "3", "", "", "102", "", "4096"},
 		}
-		if diff := cmp.Diff(want, [][]string{first, rows["range"][0]}); diff != "" {
+		if diff := cmp.Diff(want, slices.Concat([][]string{first, rows["call"][0], rows["call"][90]}, rows["range"], rows["copy"])); diff != "" {
 			t.Error(diff)
 		}
 		if thread == "" || last[5] != "" {
 			t.Errorf("threads %q and %q: only a kernel whose launch was seen has one", thread, last[5])
 		}
+		programs.WantText(t, outcome.Stderr, "tracing with CUPTI 13.0.1")
 		programs.Gpuspin(t, 0, nil, "inspect", filepath.Join(outcome.Dir, "out"))
 	})
 
 	t.Run("reports what a starved CUPTI drops", func(t *testing.T) {
 		outcome := collect(t, 0, nil, "--buffer-size", "1K", "--max-buffers", "2")
-		// Two buffers hold 16 of the 182 records.
-		if got := collected(t, outcome)["dropped"][0][11]; got != "166" || !strings.Contains(outcome.Stderr, "dropped 166 records") {
+		// Two buffers hold 16 of the 281 records.
+		if got := collected(t, outcome)["dropped"][0][11]; got != "265" || !strings.Contains(outcome.Stderr, "dropped 265 records") {
 			t.Errorf("dropped %s\n%s", got, outcome.Stderr)
 		}
 	})
 
 	t.Run("names each call that fails, and leaves no trace that looks whole", func(t *testing.T) {
-		for _, call := range strings.Fields(`SetThreadIdType Subscribe EnableCallback ActivityRegisterCallbacks ActivityEnable
+		for _, call := range strings.Fields(`GetCallbackName SetThreadIdType Subscribe EnableCallback ActivityRegisterCallbacks ActivityEnable
 			ActivityDisable ActivityGetNextRecord ActivityGetNumDroppedRecords ActivityFlushAll`) {
 			outcome := collect(t, 3, []string{"MOCK_CUPTI_FAIL=cupti" + call})
 			programs.WantText(t, outcome.Stderr, "cupti"+call+": CUPTI_ERROR_MOCK")
@@ -82,6 +90,7 @@ func TestCollector(t *testing.T) {
 			}
 		}
 		programs.WantText(t, collect(t, 3, []string{"MOCK_CUPTI_FAIL=old"}).Stderr, "CUDA 11.0 or later")
+		programs.WantText(t, collect(t, 3, []string{"MOCK_CUPTI_FAIL=12.1"}, "--max-buffers", "2").Stderr, "before CUDA 12.9")
 	})
 
 	t.Run("follows a scenario into its processes", func(t *testing.T) {

@@ -48,8 +48,8 @@ static bool succeeded(const char *name, int result) {
 
 #define CALL(name, ...) succeeded(#name, cupti.name(__VA_ARGS__))
 
-// Launching threads. A kernel's record has no thread, only the correlation id of
-// its launch. A slot holds both, so one that was reused reads as unknown.
+// Launching threads. The record of a kernel or copy has no thread, only the
+// correlation id of its call. A slot holds both, so one that was reused reads as unknown.
 
 enum { LAUNCH_SLOTS = 1 << 22 };
 static _Atomic uint64_t *launches;
@@ -66,9 +66,27 @@ static uint32_t launching_thread(uint32_t correlation) {
   return slot >> 32 == correlation ? (uint32_t)slot : 0;
 }
 
+// The driver's functions that are traced, by their ids. They are chosen by name,
+// so that each release's variants (Ex, Cooperative, _ptsz, _v2) are among them.
+
+static const char *traced_calls[GS_CUPTI_CALL_IDS];
+
+static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
+
+static bool starts_work(const char *name) {
+  return (starts_with(name, "cuLaunch") && strstr(name, "Kernel")) || starts_with(name, "cuGraphLaunch") ||
+         starts_with(name, "cuMemcpy");
+}
+
+static bool is_traced(const char *name) {
+  return starts_work(name) || strstr(name, "Synchronize") || starts_with(name, "cuStreamBeginCapture") ||
+         starts_with(name, "cuStreamEndCapture");
+}
+
 // The trace. Everything in this part is under trace_lock.
 
-// The two ends of a range are separate records, and may come in either order.
+// The two ends of a range are separate records with one id, and may come in either
+// order. That holds for start/end and for push/pop ranges alike.
 typedef struct range_end {
   struct range_end *next;
   gs_cupti_marker record;
@@ -91,17 +109,39 @@ static void begin_row(const char *kind, const char *name, uint64_t start, uint64
   fprintf(trace, "\",%" PRIu64 ",%" PRIu64 ",%d,%.0" PRIu32, start, end, process, thread);
 }
 
-static int64_t volume(const int32_t size[3]) { return (int64_t)size[0] * size[1] * size[2]; }
-
 static void write_kernel(const gs_cupti_kernel *k) {
   begin_row("kernel", k->name, k->start, k->end, launching_thread(k->correlation));
-  fprintf(trace, ",%" PRIu32 ",%" PRIu32 ",%" PRId64 ",%" PRId64 ",%" PRIu32 ",\n", k->stream, k->device,
-          volume(k->grid), volume(k->block), k->correlation);
+  fprintf(trace, ",%" PRIu32 ",%" PRIu32 ",%dx%dx%d,%dx%dx%d,%" PRIu32 ",,\n", k->stream, k->device, k->grid[0],
+          k->grid[1], k->grid[2], k->block[0], k->block[1], k->block[2], k->correlation);
+}
+
+static const char *direction_name(uint8_t direction) {
+  switch (direction) {
+    case GS_CUPTI_COPY_H2D: return "h2d";
+    case GS_CUPTI_COPY_D2H: return "d2h";
+    case GS_CUPTI_COPY_D2D: return "d2d";
+    case GS_CUPTI_COPY_H2H: return "h2h";
+    case GS_CUPTI_COPY_PEER: return "peer";
+  }
+  return "other";  // gpuspin copies no CUDA arrays
+}
+
+static void write_copy(const gs_cupti_copy *c) {
+  uint32_t correlation = c->kind == GS_CUPTI_KIND_PEER_COPY ? c->peer_correlation : c->correlation;
+  begin_row("copy", direction_name(c->direction), c->start, c->end, launching_thread(correlation));
+  fprintf(trace, ",%" PRIu32 ",%" PRIu32 ",,,%" PRIu32 ",,%" PRIu64 "\n", c->stream, c->device, correlation, c->bytes);
+}
+
+// A call that failed started nothing and waited for nothing.
+static void write_call(const gs_cupti_returned *c) {
+  if (c->id >= GS_CUPTI_CALL_IDS || !traced_calls[c->id] || c->result != 0) return;
+  begin_row("call", traced_calls[c->id], c->start, c->end, c->thread);
+  fprintf(trace, ",,,,,%" PRIu32 ",,\n", c->correlation);
 }
 
 static void write_marker(const char *kind, const gs_cupti_marker *first, const gs_cupti_marker *last) {
   begin_row(kind, first->name, first->time, last->time, first->thread);
-  fputs_unlocked(",,,,,,\n", trace);
+  fputs_unlocked(",,,,,,,\n", trace);
 }
 
 static void pair_range(const gs_cupti_marker *marker) {
@@ -131,6 +171,13 @@ static void write_record(const void *record) {
   switch (*(const uint32_t *)record) {
     case GS_CUPTI_KIND_KERNEL:
       write_kernel(record);
+      break;
+    case GS_CUPTI_KIND_COPY:
+    case GS_CUPTI_KIND_PEER_COPY:
+      write_copy(record);
+      break;
+    case GS_CUPTI_KIND_DRIVER_CALL:
+      write_call(record);
       break;
     case GS_CUPTI_KIND_MARKER:
       if (marker->flags & GS_CUPTI_MARK) {
@@ -181,8 +228,12 @@ static void on_complete(void *context, uint32_t stream, uint8_t *buffer, size_t 
 static bool set_recording(bool on) {
   static atomic_bool recording;
   if (atomic_exchange(&recording, on) == on) return true;
-  if (on) return CALL(ActivityEnable, GS_CUPTI_KIND_KERNEL) && CALL(ActivityEnable, GS_CUPTI_KIND_MARKER);
-  return CALL(ActivityDisable, GS_CUPTI_KIND_KERNEL) && CALL(ActivityDisable, GS_CUPTI_KIND_MARKER);
+  static const int kinds[] = {GS_CUPTI_KIND_KERNEL, GS_CUPTI_KIND_COPY, GS_CUPTI_KIND_PEER_COPY,
+                              GS_CUPTI_KIND_DRIVER_CALL, GS_CUPTI_KIND_MARKER};
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+    if (!(on ? CALL(ActivityEnable, kinds[i]) : CALL(ActivityDisable, kinds[i]))) return false;
+  }
+  return true;
 }
 
 static void on_call(void *user, int domain, uint32_t id, const void *data) {
@@ -204,15 +255,20 @@ const char *gs_cupti_bind(void *library) {
 }
 
 static bool subscribe(void) {
-  static const uint32_t calls[] = {GS_CUPTI_LAUNCH_KERNEL, GS_CUPTI_GRAPH_LAUNCH, GS_CUPTI_PROFILER_START,
-                                   GS_CUPTI_PROFILER_STOP};
+  static const uint32_t needed[] = {GS_CUPTI_LAUNCH_KERNEL, GS_CUPTI_PROFILER_START, GS_CUPTI_PROFILER_STOP};
   void *subscriber;
+  const char *name;
+  if (!CALL(GetCallbackName, GS_CUPTI_DRIVER_CALLS, GS_CUPTI_LAUNCH_KERNEL, &name)) return false;
   if (!CALL(Subscribe, &subscriber, on_call, NULL)) return false;
-  for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-    if (!CALL(EnableCallback, 1, subscriber, GS_CUPTI_DRIVER_CALLS, calls[i])) return false;
+  for (size_t i = 0; i < sizeof needed / sizeof *needed; i++) {
+    if (!CALL(EnableCallback, 1, subscriber, GS_CUPTI_DRIVER_CALLS, needed[i])) return false;
   }
-  // An older CUPTI does not know this call.
-  cupti.EnableCallback(1, subscriber, GS_CUPTI_DRIVER_CALLS, GS_CUPTI_LAUNCH_KERNEL_EX);
+  for (uint32_t id = 1; id < GS_CUPTI_CALL_IDS; id++) {
+    if (cupti.GetCallbackName(GS_CUPTI_DRIVER_CALLS, id, &name) != 0 || !name || !is_traced(name)) continue;
+    if (!(traced_calls[id] = strdup(name))) return !fail("out of memory for the names of calls");
+    // The driver may not know an id that CUPTI does. It then cannot be called either.
+    if (starts_work(name)) cupti.EnableCallback(1, subscriber, GS_CUPTI_DRIVER_CALLS, id);
+  }
   return true;
 }
 
@@ -225,6 +281,9 @@ const char *gs_cupti_start(const char *path, size_t buffer_bytes, uint64_t max_b
   if (version < GS_CUPTI_OLDEST_VERSION) {
     return fail("CUPTI's interface is version %" PRIu32 ": use that of CUDA 11.0 or later", version);
   }
+  if (max_buffers && version < GS_CUPTI_REFUSAL_VERSION) {
+    return fail("a CUPTI from before CUDA 12.9 can crash when it is refused a buffer: do not limit the buffers");
+  }
   buffer_size = buffer_bytes;
   buffer_limit = max_buffers ? max_buffers : UINT64_MAX;
   process = getpid();
@@ -232,7 +291,7 @@ const char *gs_cupti_start(const char *path, size_t buffer_bytes, uint64_t max_b
   if (!(trace = fopen(path, "wxe"))) return fail("cannot write %s: %s", path, strerror(errno));
   static char pending[256 << 10];
   setvbuf(trace, pending, _IOFBF, sizeof pending);
-  fputs("kind,name,start_ns,end_ns,pid,tid,stream,device,grid,block,correlation,count\n", trace);
+  fputs("kind,name,start_ns,end_ns,pid,tid,stream,device,grid,block,correlation,count,bytes\n", trace);
   bool started = CALL(SetThreadIdType, GS_CUPTI_SYSTEM_THREAD_IDS) && subscribe() &&
                  CALL(ActivityRegisterCallbacks, on_request, on_complete) && set_recording(true);
   return started ? NULL : failure;
@@ -244,7 +303,7 @@ const char *gs_cupti_stop(gs_cupti_counts *counts) {
 
   pthread_mutex_lock(&trace_lock);
   // This row tells a reader that the file is whole.
-  if (!failure[0]) fprintf(trace, "dropped,,,,%d,,,,,,,%" PRIu64 "\n", process, (uint64_t)dropped);
+  if (!failure[0]) fprintf(trace, "dropped,,,,%d,,,,,,,%" PRIu64 ",\n", process, (uint64_t)dropped);
   if (fclose(trace) != 0) fail("cannot write the trace: %s", strerror(errno));
   trace = NULL;
   // Half a range is no range, and verify reports it as missing.

@@ -1,6 +1,7 @@
 // Package cupti is a small profiler for NVIDIA GPUs that runs inside the
-// process it traces. It writes kernels and NVTX markers from CUPTI's activity
-// buffers as plain CSV, and reports what CUPTI says it dropped.
+// process it traces. It writes kernels, copies, the calls that start and wait
+// for them, and NVTX markers from CUPTI's activity buffers as plain CSV, and
+// reports what CUPTI says it dropped.
 package cupti
 
 /*
