@@ -30,6 +30,7 @@ type node struct {
 	Items       *node            `json:"items,omitempty"`
 	Required    []string         `json:"required,omitempty"`
 	Properties  map[string]*node `json:"properties,omitempty"`
+	Patterns    map[string]*node `json:"patternProperties,omitempty"`
 	Additional  *bool            `json:"additionalProperties,omitempty"`
 	AnyOf       []*node          `json:"anyOf,omitempty"`
 	AllOf       []*node          `json:"allOf,omitempty"`
@@ -84,6 +85,8 @@ func (g generator) of(t reflect.Type) *node {
 		return inner
 	case reflect.Slice:
 		return &node{Type: []string{"array", "null"}, Items: g.of(t.Elem())}
+	case reflect.Map:
+		return &node{Type: []string{"object"}, Patterns: map[string]*node{"": g.of(t.Elem())}}
 	case reflect.Struct:
 		if g.defs[t.Name()] == nil {
 			g.defs[t.Name()] = &node{Type: []string{"object"}, Description: g.comments[t.Name()], Properties: map[string]*node{}}
