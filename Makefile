@@ -40,8 +40,8 @@ test-c: configure
 	cmake --build $(CMAKE_DIR) --target shim-tests
 	ctest --test-dir $(CMAKE_DIR) --output-on-failure --no-tests=error
 
-test-gpu:
-	go test -count=1 -v -timeout 30m ./test/gpu
+test-gpu: build
+	GPUSPIN_TEST_BIN=$(CURDIR)/bin go test -count=1 -v -timeout 30m ./test/gpu
 
 baselines: configure
 	cmake --build $(CMAKE_DIR) --target baselines

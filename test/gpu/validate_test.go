@@ -19,14 +19,14 @@ import (
 
 func needProfiler(t testing.TB, name string) {
 	t.Helper()
-	backend := "cuda"
-	if name == "rocprofv3" {
-		backend = "hip"
-	}
-	if needGPU(t) != backend {
-		t.Skipf("%s needs the %s backend", name, backend)
-	}
-	if name != "cupti" {
+	switch backend := needGPU(t); {
+	case name == "kineto":
+		if exec.Command(needTool(t, "python3"), "-c", "import importlib.metadata as m; m.version('torch')").Run() != nil {
+			t.Skip("python3 has no PyTorch")
+		}
+	case (name == "rocprofv3") != (backend == "hip"):
+		t.Skipf("%s does not trace the %s backend", name, backend)
+	case name != "cupti":
 		needTool(t, name)
 	}
 }
@@ -71,6 +71,7 @@ func TestValidatePasses(t *testing.T) {
 		"rocprofv3": {"--require", "geometry,durations"},
 		"nsys":      {"--require", "processes,threads,streams,geometry,order,durations"},
 		"cupti":     {"--require", "processes,threads,streams,geometry,order,durations,dropped"},
+		"kineto":    {"--require", "processes,streams,geometry,order,durations"},
 		"ncu":       {"--require", "processes,streams,geometry", "-n", "50"},
 	} {
 		t.Run(profiler, func(t *testing.T) {
@@ -99,27 +100,41 @@ func TestValidateCatchesARealLoss(t *testing.T) {
 }
 
 // The scenarios share the GPU here, so their slowdowns mean nothing.
-func TestValidateScenarios(t *testing.T) {
-	for _, profiler := range []string{"rocprofv3", "nsys", "cupti"} {
-		for _, name := range scenario.Names() {
-			t.Run(profiler+"-"+name, func(t *testing.T) {
+func TestValidateRaisesNoFalseAlarm(t *testing.T) {
+	changes := map[string][]string{
+		// nsys 2025.3 crashes a long replay of graphs from two threads, in plain CUDA too.
+		"nsys/soak": {"-t", "1"},
+		// Kineto keeps every record in memory, and writes about 700 bytes of JSON for each.
+		"kineto/soak": {"-n", "100k"},
+	}
+	for _, profiler := range []string{"rocprofv3", "nsys", "cupti", "kineto", "ncu"} {
+		for _, s := range scenario.All() {
+			name := profiler + "/" + s.Name
+			args := append([]string{"--scenario", s.Name, "--attempts", "3"}, changes[name]...)
+			if profiler == "ncu" {
+				// ncu is slow, sees no copies, and runs one kernel at a time.
+				if s.Concurrent || s.Command != nil {
+					continue
+				}
+				args = append(args, "-n", "10")
+			}
+			t.Run(name, func(t *testing.T) {
 				needProfiler(t, profiler)
 				t.Parallel()
-				args := []string{"--scenario", name}
-				if profiler == "nsys" && name == "soak" {
-					// nsys 2025.3 crashes a long replay of graphs from two threads, in plain CUDA too.
-					args = append(args, "-t", "1")
+				if report := validated(t, 0, profiler, args...); report.ProfilerVersion == nil && profiler != "rocprofv3" {
+					t.Error("the profiler's version is unknown")
 				}
-				validated(t, 0, profiler, args...)
 			})
 		}
 	}
-	for _, name := range []string{"graphs", "pause", "processes"} {
-		t.Run("ncu-"+name, func(t *testing.T) {
-			t.Parallel()
-			validated(t, 0, "ncu", "--scenario", name, "-n", "10")
-		})
-	}
+}
+
+// ncu really does run one kernel at a time. Under --command, gpuspin does not know to excuse it.
+func TestValidateCatchesSerialisedStreams(t *testing.T) {
+	needProfiler(t, "ncu")
+	outcome := programs.Gpuspin(t, 1, nil, "validate", "--backend", "cuda", "--scenario", "concurrent", "-n", "4", "--dir", ".",
+		"--command", "ncu --csv --metrics gpu__time_duration.sum --clock-control none --log-file {out}/trace.csv {cmd}")
+	programs.WantText(t, outcome.Stderr, "serialised the kernels")
 }
 
 func TestValidateFindsALimit(t *testing.T) {
@@ -131,11 +146,12 @@ func TestValidateFindsALimit(t *testing.T) {
 
 // BenchmarkValidateSuite runs the suite as a user does, with the GPU to itself.
 func BenchmarkValidateSuite(b *testing.B) {
-	for _, profiler := range []string{"rocprofv3", "nsys", "cupti"} {
+	for _, profiler := range []string{"rocprofv3", "nsys", "cupti", "kineto"} {
 		b.Run(profiler, func(b *testing.B) {
 			needProfiler(b, profiler)
 			for b.Loop() {
-				outcome := programs.Try(b, programs.Command(b, nil, programs.Path(b, "gpuspin"), "validate", "--suite", "--profiler", profiler, "--dir", "."))
+				outcome := programs.Try(b, programs.Command(b, nil, programs.Path(b, "gpuspin"), "validate", "--suite", "--profiler", profiler,
+					"--attempts", "3", "--dir", "."))
 				// A benchmark's log is cut to ten lines.
 				fmt.Print(outcome.Stdout)
 				if outcome.Code != 0 {

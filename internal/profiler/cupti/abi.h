@@ -1,7 +1,7 @@
 // The part of CUPTI's interface that the collector uses, so that no CUDA toolkit
 // is needed to build it. Records have only ever grown at their end: these
 // prefixes hold from version 4 of the kernel and copy records and version 2 of the
-// marker on, and testdata/layout.c checks them against a toolkit's headers.
+// marker on, and `make test-cupti` checks them against NVIDIA's headers.
 #ifndef GPUSPIN_CUPTI_ABI_H
 #define GPUSPIN_CUPTI_ABI_H
 

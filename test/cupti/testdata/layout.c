@@ -2,7 +2,7 @@
 // the kernel and copy records that they define.
 #include <cupti.h>
 
-#include "../abi.h"
+#include "../../../internal/profiler/cupti/abi.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours " is not " #theirs);
 #define FIELD(our_type, ours, their_type, theirs)                \
