@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration]
+  build-tags: [integration, rocm, rocprofv3]
   allow-parallel-runners: true
 linters:
   enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, usestdlibvars]

@@ -1,6 +1,7 @@
 # `build` and `test` need only Go, a C compiler and make.
 CMAKE_DIR := build/cmake
-KERNELS := amd.bundle sm_50.ptx sm_90.ptx
+KERNELS := amd.bundle gfx950.co sm_50.ptx sm_90.ptx
+CLANG_20 := .cache/clang-20.1.8/bin/clang-20
 
 .PHONY: build test lint vet configure kernels check-kernels test-c test-gpu bench baselines clean
 
@@ -21,18 +22,21 @@ lint: .cache/bin/golangci-lint
 	go -C tools/lint build -o $(CURDIR)/$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 vet:
-	go vet -tags integration ./...
+	go vet -tags integration,rocm,rocprofv3 ./...
 	go -C test/emulator vet ./...
 	$(CC) -Wall -Wextra -Werror -fsyntax-only $(wildcard hip/*.c internal/*/*/*.c workload/internal/*/*.c)
 
 configure:
 	cmake -S . -B $(CMAKE_DIR) -DCMAKE_BUILD_TYPE=Release
 
-kernels: configure
+$(CLANG_20):
+	micromamba create -q -y -p $(abspath .cache/clang-20.1.8) -c conda-forge clang-20=20.1.8 lld=20.1.8
+
+kernels: configure $(CLANG_20)
 	cmake --build $(CMAKE_DIR) --target kernels
 	cp $(addprefix $(CMAKE_DIR)/kernel/,$(KERNELS)) hip/kernel/
 
-check-kernels: configure
+check-kernels: configure $(CLANG_20)
 	cmake --build $(CMAKE_DIR) --target kernels
 	for file in $(KERNELS); do cmp $(CMAKE_DIR)/kernel/$$file hip/kernel/$$file || { echo "run make kernels"; exit 1; }; done
 

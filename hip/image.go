@@ -12,6 +12,8 @@ import (
 var (
 	//go:embed kernel/amd.bundle
 	amdBundle []byte
+	//go:embed kernel/gfx950.co
+	gfx950 []byte
 	//go:embed kernel/sm_50.ptx
 	ptx50 []byte
 	//go:embed kernel/sm_90.ptx
@@ -41,6 +43,9 @@ func (d *Device) computeCapability() int {
 // bundled returns one chip's code object from clang's offload bundle: a magic,
 // a count, and for each entry its offset, size, and the length and text of its name.
 func bundled(chip string) []byte {
+	if chip == "gfx950" { // a later clang compiles it
+		return gfx950
+	}
 	header := amdBundle[len("__CLANG_OFFLOAD_BUNDLE__"):]
 	next := func() uint64 {
 		v := binary.LittleEndian.Uint64(header)

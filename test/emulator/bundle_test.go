@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// codeObjects reads the committed offload bundle, by chip.
+// codeObjects reads the committed code, by chip.
 func codeObjects(t *testing.T) map[string][]byte {
 	t.Helper()
 	bundle, err := os.ReadFile("../../hip/kernel/amd.bundle")
@@ -25,7 +25,11 @@ func codeObjects(t *testing.T) map[string][]byte {
 		return field
 	}
 	number := func() uint64 { return binary.LittleEndian.Uint64(take(8)) }
-	objects := map[string][]byte{}
+	gfx950, err := os.ReadFile("../../hip/kernel/gfx950.co")
+	if err != nil {
+		t.Fatal(err)
+	}
+	objects := map[string][]byte{"gfx950": gfx950}
 	for range number() {
 		offset, size := number(), number()
 		if _, chip, ok := strings.Cut(string(take(number())), "amdgcn-amd-amdhsa--"); ok {

@@ -29,6 +29,12 @@ func TestBundleHasEveryChipTheCompilerKnows(t *testing.T) {
 func disassemble(t *testing.T, code []byte) map[string]string {
 	t.Helper()
 	objdump := exec.Command("llvm-objdump-19", "--disassemble", "--no-leading-addr", "-")
+	const machineOffset, gfx942, gfx950 = 48, 0x4c, 0x4f // e_flags
+	if code[machineOffset] == gfx950 {
+		// llvm 19 does not know the chip, whose instructions include all of gfx942's.
+		code = bytes.Clone(code)
+		code[machineOffset] = gfx942
+	}
 	objdump.Stdin = bytes.NewReader(code)
 	listing, err := objdump.CombinedOutput()
 	if err != nil {
@@ -57,7 +63,7 @@ func dialectOf(chip string) dialect {
 		record       = ` v\S+ v\S+ (off|s\S+)( offset:8)?`
 	)
 	switch {
-	case strings.HasPrefix(chip, "gfx94"):
+	case strings.HasPrefix(chip, "gfx94"), chip == "gfx950":
 		return dialect{memoryClock, `global_atomic_add .* sc0`, `global_store_dwordx2` + record + ` sc0 sc1`}
 	case strings.HasPrefix(chip, "gfx11"):
 		return dialect{messageClock, `global_atomic_add_u32 .* glc`, `global_store_b64` + record}

@@ -9,7 +9,7 @@ import (
 )
 
 func onEachChip(t *testing.T, test func(*testing.T, *machine)) {
-	for _, chip := range []string{"gfx90a", "gfx942"} {
+	for _, chip := range []string{"gfx90a", "gfx942", "gfx950"} {
 		t.Run(chip, func(t *testing.T) { test(t, load(t, codeObjects(t)[chip])) })
 	}
 }

@@ -1,5 +1,5 @@
 // Package emulator checks the committed AMD machine code without a GPU. It
-// disassembles the code of every chip, and executes that of gfx90a and gfx942 on
+// disassembles the code of every chip, and executes that of gfx90a, gfx942 and gfx950 on
 // mgpusim, which has no RDNA and does not model memory ordering.
 //
 // It is a module of its own, to keep mgpusim out of gpuspin's dependencies.

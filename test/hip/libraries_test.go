@@ -15,6 +15,20 @@ import (
 
 func beside(file string) string { return filepath.Join(filepath.Dir(runtimes[0].library), file) }
 
+func TestABIAgreesWithRoctxsHeader(t *testing.T) {
+	t.Parallel()
+	if output, err := compileCheck("roctx.c", shim); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestGfx950NeedsNoHiprtc(t *testing.T) {
+	t.Parallel()
+	if got := (machine{chip: gfx950, env: hide(t, "libhiprtc")}).run(t, "run -n 10")[0].streams[0][0].Machine; got != gfx950.machine {
+		t.Errorf("ran code for machine %#x", got)
+	}
+}
+
 func TestRealRoctx(t *testing.T) {
 	t.Parallel()
 	m := machine{preload: programs.Library(t, "tracer.so", "test/hip/roctx/tracer.c"), env: []string{"ROCTX=" + beside("libroctx64.so.4")}}
