@@ -120,6 +120,9 @@ func TestValidateRaisesNoFalseAlarm(t *testing.T) {
 			}
 			t.Run(name, func(t *testing.T) {
 				needProfiler(t, profiler)
+				if s.Name == "small-copies" && needGPU(t) == "hip" {
+					t.Skip("HIP does small copies with kernels, which cannot be checked as copies")
+				}
 				t.Parallel()
 				if report := validated(t, 0, profiler, args...); report.ProfilerVersion == nil && profiler != "rocprofv3" {
 					t.Error("the profiler's version is unknown")

@@ -72,6 +72,14 @@ func mixed(p *phase) {
 	p.SpinSteps = 5
 }
 
+// Copies by kernel come too, so that a tracer of kernels alone still has a trace to show.
+func copies(name, exposes, directions, sizes string) Scenario {
+	return Scenario{Name: name, Exposes: exposes, Processes: 1, Command: &Command{
+		Name: "copy", Takes: []string{"iterations", "warmup"},
+		Args: []string{"--direction=" + directions, "--engine=dma,kernel", "--size=" + sizes, "--streams=2", "--iterations=20"},
+	}}
+}
+
 // All returns the scenarios, in the order of the suite.
 func All() []Scenario {
 	// The last kernels of a pausing phase are still queued when the pause comes.
@@ -108,11 +116,9 @@ func All() []Scenario {
 			Name: "sigterm", Exposes: "no trace, or a short one, after SIGTERM", Processes: 1, Terminates: true,
 			Phases: []phase{on(2, 0, spin(100*time.Microsecond), warmed, untilTerminated)},
 		},
-		// Runtimes take other paths for small and for large copies.
-		{Name: "copies", Exposes: "copies lost, or with the wrong size, direction or times", Processes: 1, Command: &Command{
-			Name: "copy", Takes: []string{"iterations", "warmup"},
-			Args: []string{"--direction=both,d2d", "--engine=dma,kernel", "--size=4K,4M", "--streams=2", "--iterations=20"},
-		}},
+		copies("copies", "copies lost, or with the wrong size, direction or times", "both", "256K,4M"),
+		// HIP does these with kernels of its own, which would keep the row above from being checked in full.
+		copies("small-copies", "copies lost on a runtime's paths for small and local copies", "both,d2d", "4K"),
 		one("soak", "lost records or zero timestamps late in a run", on(2, 500_000, graphs(500))),
 	}
 }

@@ -66,16 +66,19 @@ func (s *Session) check(ctx context.Context, w Workload, a *Attempt, result *res
 	}
 	a.Trace = trace
 	copies := slices.IndexFunc(trace.Checks, func(c verify.Check) bool { return c.Name == "copies" && c.Status == verify.NotCheckable })
+	holdsCopies := slices.ContainsFunc(trace.Traces, func(s profile.Source) bool { return s.Copies })
 	switch {
 	case trace.Verdict != verify.Pass:
 		a.fail(Wrong, trace.Err().Error())
-	case !ofCopies || copies < 0 || slices.ContainsFunc(trace.Traces, func(s profile.Source) bool { return s.Copies }):
-		a.TraceBytesPerRecord = traceBytesPerRecord(result, trace)
+	case !ofCopies || copies < 0:
 	// A runtime may do every copy with kernels of its own, which are listed as others.
-	case onGPU && p.copies && len(trace.Others) == 0:
+	case onGPU && p.copies && !holdsCopies && len(trace.Others) == 0:
 		a.fail(Wrong, "the profiler was asked for copies, and the trace holds none")
 	default:
 		a.Unchecked = trace.Checks[copies].Detail
+	}
+	if a.Verdict == verify.Pass {
+		a.TraceBytesPerRecord = traceBytesPerRecord(result, trace)
 	}
 	return atomicfile.Write(filepath.Join(dir, verdictFile), func(w io.Writer) error { return s.options.WriteVerdict(w, trace) })
 }
