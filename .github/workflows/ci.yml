@@ -47,3 +47,25 @@ jobs:
         with:
           name: dist
           path: dist
+
+  # AMD's own rocprofv3 and HIP, over the mock driver. The runner needs no GPU.
+  rocprofv3:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    container:
+      image: rocm/dev-ubuntu-24.04:7.2.4
+      options: --init
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git gcc make libc6-dev libdrm-dev rocprofiler-sdk
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: make test-rocprofv3
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: rocprofv3
+          path: build/rocprofv3
