@@ -18,7 +18,7 @@ var foreign = map[string]string{
 	"ncu":       "--cache-control --clock-control --csv --log-file --metrics --target-processes",
 	"nsys":      "--capture-range --capture-range-end --cpuctxsw --cuda-graph-trace --export --sample --trace --type",
 	"numactl":   "--membind --physcpubind",
-	"rocprofv3": "--kernel-rename --kernel-trace --marker-trace --output-directory --output-file --output-format --pmc",
+	"rocprofv3": "--disable-signal-handlers --hip-runtime-trace --kernel-rename --kernel-trace --marker-trace --memory-copy-trace --output-directory --output-file --output-format --pmc",
 	"SBATCH":    "--cpus-per-task --gpus-per-task --nodes --ntasks-per-node --time",
 	"sha256sum": "--ignore-missing",
 	"srun":      "--cpu-bind",
