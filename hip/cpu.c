@@ -108,6 +108,8 @@ void gs_cpu_load(gs_runtime *runtime) {
   runtime->field.call = gs_cpu_##field;           \
   runtime->field.name = "cpu_" #field;
   GS_SHARED_API(X)
+  GS_PROGRAM_API(X)
 #undef X
+  runtime->nodes = gs_cpu_node_calls;
   runtime->vendor = (gs_vendor){.error_name = error_name, .describe = describe};
 }

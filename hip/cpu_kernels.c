@@ -56,35 +56,36 @@ static void run_add(const gs_cpu_work *work) {
   if (args.type == GS_FLOAT64) REDUCE(double, double)
 }
 
-// Each read_<name> copies a launch's arguments, which the caller may then reuse.
 #define P(field) memcpy(&args->field, *params++, sizeof args->field);
-#define X(name, symbol, parameters)                           \
-  static void read_##name(gs_cpu_work *work, void **params) { \
-    gs_##name##_args *args = &work->name;                     \
-    parameters                                                \
+#define X(name, symbol, parameters)                                             \
+  static void prepare_##name(gs_cpu_work *work, const gs_any_launch *launch) { \
+    gs_##name##_args *args = &work->name;                                       \
+    void **params = launch->params;                                             \
+    work->run = run_##name;                                                     \
+    parameters                                                                  \
   }
 GS_KERNELS(X)
 #undef X
 #undef P
 
-// A function's handle is its entry here.
-static struct kernel {
-  void (*read)(gs_cpu_work *work, void **params);
-  void (*run)(const gs_cpu_work *work);
-} kernels[] = {
-#define X(name, symbol, parameters) {read_##name, run_##name},
+static gs_cpu_function kernels[] = {
+#define X(name, symbol, parameters) {prepare_##name},
     GS_KERNELS(X)
 #undef X
 };
 
+// No image stands for the kernel table. Any other is a stress program's gs_program_code.
 int gs_cpu_module_load(void **module, const void *image) {
-  (void)image;
+  if (image) return gs_cpu_load_program_kernel(module, image);
   *module = kernels;
   return 0;
 }
 
 int gs_cpu_module_function(void **function, void *module, const char *name) {
-  (void)module;
+  if (module && module != kernels) {
+    *function = module;
+    return 0;
+  }
   for (gs_kernel_id i = 0; i < GS_KERNEL_COUNT; i++) {
     if (strcmp(name, gs_kernel_symbol(i)) != 0) continue;
     *function = &kernels[i];
@@ -93,17 +94,26 @@ int gs_cpu_module_function(void **function, void *module, const char *name) {
   return GS_NOT_FOUND;
 }
 
+int gs_cpu_prepare(gs_cpu_work *work, const gs_any_launch *l) {
+  unsigned threads = l->block[0] * l->block[1] * l->block[2];
+  if (!l->grid[0] || !l->grid[1] || !l->grid[2] || !threads || threads > GS_CPU_MAX_BLOCK) return GS_INVALID_VALUE;
+  ((const gs_cpu_function *)l->function)->prepare(work, l);
+  // Not every C compiler has a 16-bit float.
+  return work->run == run_add && (work->add.type == GS_FLOAT16 || work->add.type == GS_BFLOAT16) ? GS_NOT_SUPPORTED : 0;
+}
+
 int gs_cpu_launch(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
                   unsigned block_z, unsigned shared_bytes, void *stream, void **params, void **extra) {
-  if (!grid_x || !grid_y || !grid_z || !block_x || block_x * block_y * block_z > GS_CPU_MAX_BLOCK || shared_bytes || extra) {
-    return GS_INVALID_VALUE;
-  }
-  const struct kernel *kernel = function;
-  gs_cpu_work work = {.run = kernel->run};
-  kernel->read(&work, params);
-  // Not every C compiler has a 16-bit float.
-  if (work.run == run_add && (work.add.type == GS_FLOAT16 || work.add.type == GS_BFLOAT16)) return GS_NOT_SUPPORTED;
-  return gs_cpu_submit(stream, &work);
+  gs_cpu_work work;
+  gs_any_launch launch = {function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, params};
+  int code = extra ? GS_INVALID_VALUE : gs_cpu_prepare(&work, &launch);
+  return code ? code : gs_cpu_submit(stream, &work);
+}
+
+static void run_fill(const gs_cpu_work *work) { memset(work->fill.to, work->fill.value, work->fill.bytes); }
+
+int gs_cpu_fill(void *to, unsigned char value, size_t bytes, void *stream) {
+  return gs_cpu_submit(stream, &(gs_cpu_work){.run = run_fill, .fill = {to, bytes, value}});
 }
 
 int gs_cpu_copy_to_device(void *to, void *from, size_t bytes, void *stream) { return submit_copy(to, from, bytes, stream); }

@@ -1,4 +1,4 @@
-// The CPU device's streams, events and graphs. A stream is a thread with a queue.
+// The CPU device's streams and events. A stream is a thread with a queue.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
@@ -9,50 +9,54 @@
 // A full queue blocks the launch call, as a GPU's does.
 enum { QUEUE_DEPTH = 1024, STACK_BYTES = 256 * 1024 };
 
-// A fence counts work handed in and work done, and lets threads wait on either.
-typedef struct {
-  pthread_mutex_t lock;
-  pthread_cond_t changed;
-  uint64_t submitted, done;
-} fence;
-
-#define FENCE_INITIALIZER {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0}
-
-static uint64_t fence_submitted(fence *f) {
+static uint64_t fence_submitted(gs_cpu_fence *f) {
   pthread_mutex_lock(&f->lock);
   uint64_t submitted = f->submitted;
   pthread_mutex_unlock(&f->lock);
   return submitted;
 }
 
-static void fence_wait(fence *f, uint64_t target) {
+void gs_cpu_fence_wait(gs_cpu_fence *f, uint64_t target) {
   pthread_mutex_lock(&f->lock);
   while (f->done < target) pthread_cond_wait(&f->changed, &f->lock);
   pthread_mutex_unlock(&f->lock);
 }
 
-// Events and graphs may be destroyed while a queue still holds them.
+uint64_t gs_cpu_fence_next(gs_cpu_fence *f) {
+  pthread_mutex_lock(&f->lock);
+  uint64_t submitted = ++f->submitted;
+  pthread_mutex_unlock(&f->lock);
+  return submitted;
+}
+
+void gs_cpu_fence_reach(gs_cpu_fence *f, uint64_t done) {
+  pthread_mutex_lock(&f->lock);
+  f->done = done;
+  pthread_mutex_unlock(&f->lock);
+  pthread_cond_broadcast(&f->changed);
+}
+
+// A stream's or an event's part in a capture.
 typedef struct {
-  fence fence;
+  gs_cpu_graph *graph;
+  struct stream *origin;
+  gs_cpu_frontier last;
+} capture;
+
+typedef struct {
+  gs_cpu_fence fence;
   int64_t time;
   unsigned holders;
+  capture capture;
 } event;
 
-typedef struct {
-  gs_cpu_work *nodes;
-  size_t count, capacity;
-  unsigned holders;
-} graph;
-
-static void hold(unsigned *holders) { __atomic_fetch_add(holders, 1, __ATOMIC_RELAXED); }
-static bool let_go(unsigned *holders) { return __atomic_sub_fetch(holders, 1, __ATOMIC_ACQ_REL) == 0; }
-
 typedef struct stream {
-  fence fence;
+  gs_cpu_fence fence;
   pthread_cond_t work_arrived;
   uint64_t wake_at;  // the least count that a waiter needs, to spare it a wake-up per item
-  bool closing;
-  graph *capture;
+  bool closing, blocking;
+  capture capture;
+  struct stream *next_captured;
   pthread_t thread;
   struct stream *next;
   gs_cpu_work queue[QUEUE_DEPTH];
@@ -88,27 +92,77 @@ static void await_done(stream *s, uint64_t target) {
   }
 }
 
-static int add_node(graph *g, const gs_cpu_work *work) {
-  if (g->count == g->capacity) {
-    size_t capacity = g->capacity * 2 + 16;
-    gs_cpu_work *nodes = realloc(g->nodes, capacity * sizeof *nodes);
-    if (!nodes) return GS_OUT_OF_MEMORY;
-    g->nodes = nodes;
-    g->capacity = capacity;
-  }
-  g->nodes[g->count++] = *work;
-  return 0;
-}
-
-int gs_cpu_submit(void *handle, const gs_cpu_work *work) {
-  stream *s = handle;
-  if (s->capture) return add_node(s->capture, work);
+static int enqueue(stream *s, const gs_cpu_work *work) {
   pthread_mutex_lock(&s->fence.lock);
   while (s->fence.submitted - s->fence.done == QUEUE_DEPTH) await_done(s, s->fence.done + QUEUE_DEPTH / 8);
   s->queue[s->fence.submitted++ % QUEUE_DEPTH] = *work;
   pthread_mutex_unlock(&s->fence.lock);
   pthread_cond_signal(&s->work_arrived);
   return 0;
+}
+
+// The default and per-thread streams start at their first use.
+static stream *default_stream;
+static pthread_key_t per_thread_stream;
+
+static void end_per_thread_stream(void *handle) { gs_cpu_stream_destroy(handle); }
+
+static void start_built_in_streams(void) {
+  void *made = NULL;
+  pthread_key_create(&per_thread_stream, end_per_thread_stream);
+  gs_cpu_stream_create(&made, GS_STREAM_NON_BLOCKING);
+  __atomic_store_n(&default_stream, made, __ATOMIC_RELEASE);
+}
+
+// stream_of returns NULL if a thread could not be started.
+static stream *stream_of(void *handle) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (handle != GS_DEFAULT_STREAM && handle != GS_PER_THREAD_STREAM) return handle;
+  pthread_once(&once, start_built_in_streams);
+  if (handle == GS_DEFAULT_STREAM) return default_stream;
+  void *own = pthread_getspecific(per_thread_stream);
+  if (!own && gs_cpu_stream_create(&own, 0) == 0) pthread_setspecific(per_thread_stream, own);
+  return own;
+}
+
+#define STREAM(s, handle)          \
+  stream *s = stream_of(handle); \
+  if (!s) return GS_OUT_OF_MEMORY
+
+static int follow(stream *waiter, stream *other) {
+  if (gs_cpu_stream_query(other) == 0) return 0;
+  void *e;
+  int code = gs_cpu_event_create(&e, 0);
+  if (code) return code;
+  code = gs_cpu_event_record(e, other);
+  if (!code) code = gs_cpu_stream_wait_event(waiter, e, 0);
+  gs_cpu_event_destroy(e);
+  return code;
+}
+
+// As on a GPU, the default stream and the blocking streams wait for each other.
+static int follow_implicitly(stream *s) {
+  stream *shared = __atomic_load_n(&default_stream, __ATOMIC_ACQUIRE);
+  if (s != shared) return s->blocking && shared ? follow(s, shared) : 0;
+  int code = 0;
+  pthread_rwlock_rdlock(&streams_lock);
+  for (stream *other = streams; other && !code; other = other->next) {
+    if (other->blocking) code = follow(s, other);
+  }
+  pthread_rwlock_unlock(&streams_lock);
+  return code;
+}
+
+int gs_cpu_submit(void *handle, const gs_cpu_work *work) {
+  STREAM(s, handle);
+  if (s->capture.graph) return gs_cpu_capture(s->capture.graph, &s->capture.last, work);
+  int code = follow_implicitly(s);
+  return code ? code : enqueue(s, work);
+}
+
+bool gs_cpu_capturing(void *handle) {
+  stream *s = stream_of(handle);
+  return s && s->capture.graph;
 }
 
 // The thread blocks all signals, which are the Go runtime's to handle.
@@ -126,10 +180,10 @@ static int start_thread(stream *s) {
 }
 
 int gs_cpu_stream_create(void **handle, unsigned flags) {
-  (void)flags;
   stream *s = calloc(1, sizeof *s);
   if (!s) return GS_OUT_OF_MEMORY;
-  s->fence = (fence)FENCE_INITIALIZER;
+  s->blocking = !(flags & GS_STREAM_NON_BLOCKING);
+  s->fence = (gs_cpu_fence)GS_CPU_FENCE_INITIALIZER;
   s->work_arrived = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   if (start_thread(s) != 0) {
     free(s);
@@ -142,25 +196,32 @@ int gs_cpu_stream_create(void **handle, unsigned flags) {
   return 0;
 }
 
+// All streams have one priority here.
+int gs_cpu_stream_create_priority(void **handle, unsigned flags, int priority) {
+  (void)priority;
+  return gs_cpu_stream_create(handle, flags);
+}
+
+// The stream leaves the list first, so that nothing more is put on it.
 int gs_cpu_stream_destroy(void *handle) {
   stream *s = handle;
-  pthread_mutex_lock(&s->fence.lock);
-  s->closing = true;
-  pthread_cond_signal(&s->work_arrived);
-  pthread_mutex_unlock(&s->fence.lock);
-  pthread_join(s->thread, NULL);
-
   pthread_rwlock_wrlock(&streams_lock);
   stream **link = &streams;
   while (*link != s) link = &(*link)->next;
   *link = s->next;
   pthread_rwlock_unlock(&streams_lock);
+
+  pthread_mutex_lock(&s->fence.lock);
+  s->closing = true;
+  pthread_cond_signal(&s->work_arrived);
+  pthread_mutex_unlock(&s->fence.lock);
+  pthread_join(s->thread, NULL);
   free(s);
   return 0;
 }
 
 int gs_cpu_stream_sync(void *handle) {
-  stream *s = handle;
+  STREAM(s, handle);
   pthread_mutex_lock(&s->fence.lock);
   await_done(s, s->fence.submitted);
   pthread_mutex_unlock(&s->fence.lock);
@@ -168,7 +229,7 @@ int gs_cpu_stream_sync(void *handle) {
 }
 
 int gs_cpu_stream_query(void *handle) {
-  stream *s = handle;
+  STREAM(s, handle);
   pthread_mutex_lock(&s->fence.lock);
   bool idle = s->fence.done == s->fence.submitted;
   pthread_mutex_unlock(&s->fence.lock);
@@ -186,14 +247,14 @@ int gs_cpu_event_create(void **handle, unsigned flags) {
   (void)flags;
   event *e = malloc(sizeof *e);
   if (!e) return GS_OUT_OF_MEMORY;
-  *e = (event){.fence = FENCE_INITIALIZER, .holders = 1};
+  *e = (event){.fence = GS_CPU_FENCE_INITIALIZER, .holders = 1};
   *handle = e;
   return 0;
 }
 
 int gs_cpu_event_destroy(void *handle) {
   event *e = handle;
-  if (let_go(&e->holders)) free(e);
+  if (gs_cpu_let_go(&e->holders)) free(e);
   return 0;
 }
 
@@ -211,33 +272,51 @@ static void run_record(const gs_cpu_work *work) {
 
 static void run_wait(const gs_cpu_work *work) {
   event *e = work->object;
-  fence_wait(&e->fence, work->generation);
+  gs_cpu_fence_wait(&e->fence, work->generation);
   gs_cpu_event_destroy(e);
 }
 
-// Work that holds an object runs exactly once, so it cannot be part of a graph.
-static bool capturing(const void *handle) { return ((const stream *)handle)->capture != NULL; }
-
 int gs_cpu_event_record(void *handle, void *on) {
   event *e = handle;
-  if (capturing(on)) return GS_NOT_SUPPORTED;
-  hold(&e->holders);
-  pthread_mutex_lock(&e->fence.lock);
-  uint64_t generation = ++e->fence.submitted;
-  pthread_mutex_unlock(&e->fence.lock);
-  return gs_cpu_submit(on, &(gs_cpu_work){.run = run_record, .object = e, .generation = generation});
+  STREAM(s, on);
+  if (s->capture.graph) {
+    e->capture = s->capture;
+    return 0;
+  }
+  e->capture.graph = NULL;
+  gs_cpu_hold(&e->holders);
+  return enqueue(s, &(gs_cpu_work){.run = run_record, .object = e, .generation = gs_cpu_fence_next(&e->fence)});
+}
+
+// Waiting for an event of a capture brings the stream into that capture.
+static int wait_in_capture(stream *s, const capture *recorded) {
+  if (!s->capture.graph) {
+    s->capture = (capture){.graph = recorded->graph, .origin = recorded->origin};
+    s->next_captured = recorded->origin->next_captured;
+    recorded->origin->next_captured = s;
+  }
+  gs_cpu_frontier *last = &s->capture.last;
+  for (size_t i = 0; i < recorded->last.count; i++) {
+    size_t at = 0;
+    while (at < last->count && last->nodes[at] != recorded->last.nodes[i]) at++;
+    if (at == GS_CPU_MAX_FRONTIER) return GS_NOT_SUPPORTED;
+    if (at == last->count) last->nodes[last->count++] = recorded->last.nodes[i];
+  }
+  return 0;
 }
 
 int gs_cpu_stream_wait_event(void *on, void *handle, unsigned flags) {
   event *e = handle;
-  if (capturing(on) || flags) return GS_NOT_SUPPORTED;
-  hold(&e->holders);
-  return gs_cpu_submit(on, &(gs_cpu_work){.run = run_wait, .object = e, .generation = fence_submitted(&e->fence)});
+  STREAM(s, on);
+  if (flags || (s->capture.graph && s->capture.graph != e->capture.graph)) return GS_NOT_SUPPORTED;
+  if (e->capture.graph) return wait_in_capture(s, &e->capture);
+  gs_cpu_hold(&e->holders);
+  return enqueue(s, &(gs_cpu_work){.run = run_wait, .object = e, .generation = fence_submitted(&e->fence)});
 }
 
 int gs_cpu_event_sync(void *handle) {
   event *e = handle;
-  fence_wait(&e->fence, fence_submitted(&e->fence));
+  gs_cpu_fence_wait(&e->fence, fence_submitted(&e->fence));
   return 0;
 }
 
@@ -257,46 +336,17 @@ int gs_cpu_event_elapsed(float *ms, void *start, void *stop) {
 }
 
 int gs_cpu_capture_begin(void *handle, int mode) {
-  stream *s = handle;
-  if (s->capture || mode != GS_CAPTURE_THREAD_LOCAL) return GS_INVALID_VALUE;
-  s->capture = calloc(1, sizeof *s->capture);
-  if (!s->capture) return GS_OUT_OF_MEMORY;
-  s->capture->holders = 1;
-  return 0;
+  STREAM(s, handle);
+  if (s->capture.graph || mode != GS_CAPTURE_THREAD_LOCAL) return GS_INVALID_VALUE;
+  s->capture = (capture){.origin = s};
+  s->next_captured = NULL;
+  return gs_cpu_graph_create((void **)&s->capture.graph, 0);
 }
 
 int gs_cpu_capture_end(void *handle, void **captured) {
-  stream *s = handle;
-  *captured = s->capture;
-  s->capture = NULL;
-  return *captured ? 0 : GS_INVALID_VALUE;
-}
-
-int gs_cpu_graph_instantiate(void **exec, void *handle, unsigned long long flags) {
-  if (flags) return GS_INVALID_VALUE;
-  hold(&((graph *)handle)->holders);
-  *exec = handle;
+  STREAM(origin, handle);
+  *captured = origin->capture.graph;
+  if (!*captured || origin->capture.origin != origin) return GS_INVALID_VALUE;
+  for (stream *s = origin; s; s = s->next_captured) s->capture.graph = NULL;
   return 0;
-}
-
-int gs_cpu_graph_destroy(void *handle) {
-  graph *g = handle;
-  if (!let_go(&g->holders)) return 0;
-  free(g->nodes);
-  free(g);
-  return 0;
-}
-
-int gs_cpu_graph_exec_destroy(void *exec) { return gs_cpu_graph_destroy(exec); }
-
-static void run_graph(const gs_cpu_work *work) {
-  graph *g = work->object;
-  for (size_t i = 0; i < g->count; i++) g->nodes[i].run(&g->nodes[i]);
-  gs_cpu_graph_destroy(g);
-}
-
-int gs_cpu_graph_launch(void *exec, void *on) {
-  if (capturing(on)) return GS_NOT_SUPPORTED;
-  hold(&((graph *)exec)->holders);
-  return gs_cpu_submit(on, &(gs_cpu_work){.run = run_graph, .object = exec});
 }

@@ -89,6 +89,9 @@ func (d *Device) loadKernels() error {
 	if err != nil {
 		return fmt.Errorf("device %d: %w", d.info.Ordinal, err)
 	}
+	if image == nil {
+		return d.check(C.gs_device_open(d.c, nil))
+	}
 	// PTX must end in a zero, and HIP reads the image for as long as the module lives.
 	return d.check(C.gs_device_open(d.c, C.CBytes(slices.Concat(image, []byte{0}))))
 }

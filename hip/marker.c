@@ -8,17 +8,22 @@ typedef struct {
   void (*mark)(const char *text);
   uint64_t (*range_start)(const char *text);
   void (*range_stop)(uint64_t id);
+  int (*push)(const char *text);
+  int (*pop)(void);
 } marker_api;
 
 static marker_api roctx, nvtx;
 static int (*roctx_pause)(uint64_t thread), (*roctx_resume)(uint64_t thread);
 
-static bool bind(marker_api *api, void *library, const char *mark, const char *start, const char *stop) {
+static bool bind(marker_api *api, void *library, const char *mark, const char *start, const char *stop,
+                 const char *push, const char *pop) {
   gs_binder from = {.library = library};
   marker_api found;
   GS_REQUIRED(from, found.mark, mark);
   GS_REQUIRED(from, found.range_start, start);
   GS_REQUIRED(from, found.range_stop, stop);
+  GS_OPTIONAL(from, found.push, push);
+  GS_OPTIONAL(from, found.pop, pop);
   if (from.missing) return false;
   *api = found;
   return true;
@@ -27,7 +32,7 @@ static bool bind(marker_api *api, void *library, const char *mark, const char *s
 bool gs_markers_use_roctx(void *library) {
   if (roctx.mark) return true;
   gs_binder from = {.library = library};
-  if (!bind(&roctx, library, "roctxMarkA", "roctxRangeStartA", "roctxRangeStop")) return false;
+  if (!bind(&roctx, library, "roctxMarkA", "roctxRangeStartA", "roctxRangeStop", "roctxRangePushA", "roctxRangePop")) return false;
   GS_OPTIONAL(from, roctx_pause, "roctxProfilerPause");
   GS_OPTIONAL(from, roctx_resume, "roctxProfilerResume");
   return true;
@@ -45,6 +50,8 @@ enum {
   NVTX_CORE_MARK = 2,
   NVTX_CORE_RANGE_START = 5,
   NVTX_CORE_RANGE_END = 7,
+  NVTX_CORE_RANGE_PUSH = 9,
+  NVTX_CORE_RANGE_POP = 11,
   NVTX_SLOTS = 32,  // more than any module has
 };
 
@@ -93,15 +100,25 @@ static void injected_range_stop(uint64_t id) {
   if (call) call(id);
 }
 
+static int injected_push(const char *text) {
+  int (*call)(const char *) = (int (*)(const char *))nvtx_core(NVTX_CORE_RANGE_PUSH);
+  return call ? call(text) : 0;
+}
+
+static int injected_pop(void) {
+  int (*call)(void) = (int (*)(void))nvtx_core(NVTX_CORE_RANGE_POP);
+  return call ? call() : 0;
+}
+
 void gs_markers_use_nvtx(void *tool) {
   if (nvtx.mark) return;
   gs_binder from = {.library = tool};
   int (*inject)(const void *(*export_table)(uint32_t id)) = NULL;
   if (tool) GS_OPTIONAL(from, inject, "InitializeInjectionNvtx2");
   if (inject && inject(nvtx_export_table)) {
-    nvtx = (marker_api){injected_mark, injected_range_start, injected_range_stop};
+    nvtx = (marker_api){injected_mark, injected_range_start, injected_range_stop, injected_push, injected_pop};
   } else {
-    bind(&nvtx, GS_GLOBAL_SCOPE, "nvtxMarkA", "nvtxRangeStartA", "nvtxRangeEnd");
+    bind(&nvtx, GS_GLOBAL_SCOPE, "nvtxMarkA", "nvtxRangeStartA", "nvtxRangeEnd", "nvtxRangePushA", "nvtxRangePop");
   }
 }
 
@@ -118,6 +135,16 @@ gs_range gs_range_start(const char *text) {
 void gs_range_stop(gs_range range) {
   if (roctx.range_stop) roctx.range_stop(range.roctx);
   if (nvtx.range_stop) nvtx.range_stop(range.nvtx);
+}
+
+void gs_range_push(const char *text) {
+  if (roctx.push) roctx.push(text);
+  if (nvtx.push) nvtx.push(text);
+}
+
+void gs_range_pop(void) {
+  if (roctx.pop) roctx.pop();
+  if (nvtx.pop) nvtx.pop();
 }
 
 static void (*host_control)(bool on);

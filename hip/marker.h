@@ -22,6 +22,8 @@ typedef struct {
 bool gs_mark(const char *text);
 gs_range gs_range_start(const char *text);
 void gs_range_stop(gs_range range);
+void gs_range_push(const char *text);
+void gs_range_pop(void);
 void gs_markers_set_profiling(bool on);
 
 #endif

@@ -29,8 +29,10 @@ func (p *Probe) Watch(f func()) {
 }
 
 // Call returns the call in progress, or "".
-func (p *Probe) Call() string {
-	return C.GoString((*C.char)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(&p.c.call)))))
+func (p *Probe) Call() string { return probeCall(&p.c) }
+
+func probeCall(probe *C.gs_probe) string {
+	return C.GoString((*C.char)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(&probe.call)))))
 }
 
 // Returns counts the calls that have returned.

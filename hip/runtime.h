@@ -6,6 +6,7 @@
 
 #include "api.h"
 #include "kernels.h"
+#include "program_api.h"
 
 // The outcome of a call: the vendor's code, and the symbol that returned it.
 typedef struct {
@@ -100,17 +101,45 @@ typedef struct {
   unsigned ring_flags;  // for host memory that a running kernel's stores must reach
 } gs_vendor;
 
+// Where a new node goes: its graph, and the nodes that it depends on.
+typedef struct {
+  void *graph;
+  void *const *after;
+  size_t count;
+} gs_place;
+
+typedef struct {
+  bool loops, taken;
+  // The call sets these.
+  uint64_t handle;
+  void *body;
+} gs_conditional;
+
+// The calls on graph nodes whose parameters differ by vendor. One is NULL where the runtime lacks it.
+typedef struct {
+  gs_status (*add_kernel)(void **node, gs_place place, const gs_any_launch *launch);
+  // With no exec, it changes the node in its graph.
+  gs_status (*set_kernel)(void *exec, void *node, const gs_any_launch *launch);
+  gs_status (*update)(void *exec, void *graph);
+  gs_status (*add_conditional)(const gs_device *device, void **node, gs_place place, gs_conditional *made);
+} gs_node_calls;
+
 struct gs_runtime {
 #define X(field, hip, cuda, required, parameters) GS_ENTRY(parameters) field;
   GS_SHARED_API(X)
+  GS_PROGRAM_API(X)
 #undef X
   gs_vendor vendor;
+  gs_node_calls nodes;
 };
 
 // Each fills runtime and returns NULL, or the name of a missing symbol.
 const char *gs_hip_load(gs_runtime *runtime, void *library);
 const char *gs_cuda_load(gs_runtime *runtime, void *library);
 void gs_cpu_load(gs_runtime *runtime);
+// Each adds the calls that only stress programs need.
+void gs_hip_load_programs(gs_runtime *runtime, void *library);
+void gs_cuda_load_programs(gs_runtime *runtime, void *library);
 
 const char *gs_library_path(const gs_runtime *runtime);
 // gs_node_error is the errno of opening a driver's device node, or 0.

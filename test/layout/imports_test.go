@@ -28,7 +28,7 @@ const (
 	engines = "workload/internal"
 )
 
-var everywhere = []string{"results", "internal/cli", "internal/files", "internal/live"}
+var everywhere = []string{"results", "internal/cli", "internal/files", "internal/live", "internal/stress"}
 
 var groups = []group{
 	{"cmd", []string{"workload", "internal/gate", "internal/measure", "internal/profiler", "internal/report", "internal/system", "internal/telemetry"}},
@@ -43,6 +43,7 @@ var groups = []group{
 	{"tracing", []string{"internal/system", "internal/telemetry"}},
 	{"results", nil},
 	{"internal/cli", nil},
+	{"internal/stress", []string{"internal/system"}},
 	{"internal/files", nil},
 	{"internal/live", nil},
 	{"internal/system", nil},

@@ -19,7 +19,10 @@ import (
 type Options struct {
 	// Features are those that a program may use.
 	Features program.Features
-	Avoid    []Combination
+	// Lacking are those that the backend does not have. They are taken out of the
+	// finished program, so that the rest of it is the same on every backend.
+	Lacking program.Features
+	Avoid   []Combination
 	// Threads is the most that work side by side.
 	Threads int
 	// Operations is about the most lines in a program.
@@ -51,13 +54,13 @@ func Program(seed uint64, options Options) (program.Program, *model.Plan) {
 	// An attempt is lost if it is too large, or if pruning leaves it a feature that must be avoided.
 	for range 100 {
 		g := newGenerator(random, options)
-		draft := g.main().Renumbered().Without(program.AllFeatures &^ g.features).Renumbered()
+		draft := g.main().Renumbered().Without(program.AllFeatures&^g.features | options.Lacking).Renumbered()
 		p, plan, err := model.Prune(draft)
 		if err == nil && p.Operations() < draft.Operations() {
 			p, plan, err = model.Prune(p.Renumbered())
 		}
 		avoided := func(c Combination) bool { return c.In(p) }
-		if err == nil && plan.Count(model.KernelRun) > 0 && options.Features.Has(p.Features()) && !slices.ContainsFunc(options.Avoid, avoided) {
+		if err == nil && plan.Count(model.KernelRun) > 0 && (options.Features &^ options.Lacking).Has(p.Features()) && !slices.ContainsFunc(options.Avoid, avoided) {
 			return p, plan
 		}
 	}

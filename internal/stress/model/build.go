@@ -28,6 +28,26 @@ func Parse(text string) (program.Program, *Plan, error) {
 	return p, plan, err
 }
 
+// File is a legal program that was read from a file.
+type File struct {
+	Text    string
+	Program program.Program
+	Plan    *Plan
+}
+
+// Read reads and builds a program. An error begins with FILE:LINE.
+func Read(path string) (*File, error) {
+	text, err := program.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	p, plan, err := Parse(text)
+	if atLine, ok := errors.AsType[*program.Error](err); ok {
+		return nil, fmt.Errorf("%s:%d: %s", path, atLine.Line, atLine.Reason)
+	}
+	return &File{text, p, plan}, err
+}
+
 // Prune deletes illegal operations until none is left. It fails only if the
 // program is too large. The operations must have distinct lines.
 func Prune(p program.Program) (program.Program, *Plan, error) {

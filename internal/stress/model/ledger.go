@@ -36,13 +36,16 @@ type HostRecord struct {
 	Whole, Newest int
 }
 
-// The checks of a ledger.
+// The checks of a program. The last three are of its calls, and the rest of its ledger.
 const (
 	CountCheck     = "count"
 	FunctionCheck  = "function"
 	ArgumentsCheck = "arguments"
 	OrderCheck     = "order"
 	DataCheck      = "data"
+	ErrorCheck     = "error"
+	HangCheck      = "hang"
+	CrashCheck     = "crash"
 )
 
 // Failure is the first fault that one check found.
@@ -55,8 +58,8 @@ type Outcome struct {
 	// Failures have the most telling one first.
 	Failures      []Failure
 	Lost, Doubled int
-	// Records has the index of each piece of work's record, or None if it has
-	// none or cannot be told from other work's. Only the order of the rest is checked.
+	// Records has the index of each piece of work's record, or None. Within a
+	// series that is not ordered that is a guess, so its order goes unchecked.
 	Records []int
 }
 
@@ -128,7 +131,7 @@ func (p *Plan) checkCounts(ledger *Ledger, o *Outcome) {
 			missing = append(missing, count)
 		case count.ran > count.should:
 			extra = append(extra, count)
-		case w.Signed.Ordered:
+		default:
 			for n, work := range w.Signed.Work {
 				o.Records[work] = records[s][n]
 			}
@@ -234,7 +237,7 @@ func (p *Plan) checkOrder(ledger *Ledger, o *Outcome) {
 			}
 		}
 		switch index := o.Records[i]; {
-		case index == None:
+		case index == None || !w.Signed.Ordered:
 		case w.Kind == KernelRun:
 			r := &ledger.Kernels[index]
 			require(r.Ticket, b.ticket)
@@ -253,7 +256,7 @@ func (p *Plan) checkOrder(ledger *Ledger, o *Outcome) {
 func (p *Plan) checkData(ledger *Ledger, o *Outcome) {
 	for i := range p.Work {
 		w, index := &p.Work[i], o.Records[i]
-		if index != None && (w.Kind == KernelRun && ledger.Kernels[index].Read != w.Read.Ends() ||
+		if index != None && w.Signed.Ordered && (w.Kind == KernelRun && ledger.Kernels[index].Read != w.Read.Ends() ||
 			w.Kind == HostRun && ledger.HostRuns[index].Checksum != w.Read.Checksum()) {
 			o.fail(DataCheck, "%s read the wrong bytes", p.Describe(w))
 		}

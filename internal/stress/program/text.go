@@ -24,14 +24,6 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
 
-// InFile puts the file's name in front of an error, as FILE:LINE if it has a line.
-func InFile(path string, err error) error {
-	if atLine, ok := errors.AsType[*Error](err); ok {
-		return fmt.Errorf("%s:%d: %s", path, atLine.Line, atLine.Reason)
-	}
-	return fmt.Errorf("%s: %w", path, err)
-}
-
 // ReadText returns the text of a program's file.
 func ReadText(path string) (string, error) {
 	file, err := os.Open(path)

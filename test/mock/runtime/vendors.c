@@ -89,7 +89,7 @@ BOTH(hipDeviceGetPCIBusId, cuDeviceGetPCIBusId, (char *id, int size, int device)
 BOTH(hipDeviceTotalMem, cuDeviceTotalMem_v2, (size_t *bytes, int device), (*bytes = mock_memory_bytes(), 0))
 BOTH(hipDeviceSynchronize, cuCtxSynchronize, (void), gs_cpu_device_sync())
 BOTH(hipDeviceCanAccessPeer, cuDeviceCanAccessPeer, (int *can, int device, int peer), (*can = mock_can_reach(device, peer), 0))
-BOTH(hipModuleLoadData, cuModuleLoadData, (void **module, const void *image), gs_cpu_module_load(module, image))
+BOTH(hipModuleLoadData, cuModuleLoadData, (void **module, const void *image), gs_cpu_module_load(module, NULL))
 BOTH(hipModuleGetFunction, cuModuleGetFunction, (void **function, void *module, const char *name), mock_function(function, name))
 BOTH(hipModuleLaunchKernel, cuLaunchKernel,
      (void *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared_bytes,
