@@ -22,6 +22,8 @@ type Batch struct {
 	// any dispatch on a device whose clock rate is unknown.
 	Kernels []Kernel
 	Copies  []Copied
+	// Program is set in a stress run, whose batches hold nothing else. It is never changed once it is written.
+	Program *ProgramRun
 }
 
 // Launch is one launch call, which follows one `iteration` mark.
@@ -81,6 +83,9 @@ func (e *batchEncoder) span(stream int, sequence uint64, start, duration int64) 
 	e.number(uint64(duration))
 }
 
+// programFollows tells a program from whatever a later release may add at the end of a batch.
+const programFollows = 'P'
+
 func (b *Batch) appendTo(data []byte) []byte {
 	e := batchEncoder{data: data}
 	e.text(b.Run)
@@ -102,6 +107,10 @@ func (b *Batch) appendTo(data []byte) []byte {
 		e.number(c.Bytes)
 	}
 	e.time(b.SyncedUnixNs)
+	if b.Program != nil {
+		e.number(programFollows)
+		b.Program.encode(&e)
+	}
 	return e.data
 }
 
@@ -184,7 +193,11 @@ func (b *Batch) decode(data []byte) error {
 		direction = d.text(direction)
 		b.Copies = append(b.Copies, Copied{s.Stream, s.Sequence, direction, d.number(), s.StartUnixNs, s.DurationNs})
 	}
-	b.SyncedUnixNs = d.time()
+	b.SyncedUnixNs, b.Program = d.time(), nil
+	if len(d.data) > 0 && d.data[0] == programFollows {
+		d.skip(1)
+		b.Program = decodeProgram(&d)
+	}
 	if d.damaged {
 		return errors.New("damaged batch")
 	}

@@ -45,6 +45,7 @@ const (
 	Dispatch   Workload = "dispatch"
 	Copy       Workload = "copy"
 	Collective Workload = "collective"
+	Stress     Workload = "stress"
 )
 
 // configDecoders has a row for each workload.
@@ -52,6 +53,7 @@ var configDecoders = map[Workload]configDecoder{
 	Dispatch:   overlay(DefaultDispatch),
 	Copy:       overlay(DefaultCopy),
 	Collective: overlay(DefaultCollective),
+	Stress:     overlay(DefaultStress),
 }
 
 // Result is the content of a result file. Host and Devices are the writer's.
@@ -79,6 +81,8 @@ type Result struct {
 	Trace   *Trace  `json:"trace"`
 	Gates   []Gate  `json:"gates,omitempty"`
 	Peak    *Peak   `json:"peak,omitempty"`
+	// Faults are those that a stress run found. Other results have no such field.
+	Faults []Fault `json:"faults,omitzero"`
 	// Labels are the user's own, such as the commit under test.
 	Labels map[string]string `json:"labels,omitempty"`
 }
@@ -128,6 +132,7 @@ type Run struct {
 	Records    *string           `json:"records,omitempty"`
 	Copy       *CopyDetail       `json:"copy,omitempty"`
 	Collective *CollectiveDetail `json:"collective,omitempty"`
+	Stress     *StressDetail     `json:"stress,omitempty"`
 }
 
 // Totals are a run's figures over all its workers.

@@ -9,6 +9,7 @@ import (
 	"github.com/gpuspin/gpuspin/workload/internal/dispatch"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
 	"github.com/gpuspin/gpuspin/workload/internal/ranks"
+	"github.com/gpuspin/gpuspin/workload/internal/stress"
 )
 
 // Dispatch launches spin kernels, and checks each launch against the ledger.
@@ -31,6 +32,12 @@ func Copy(ctx context.Context, options Options, configs ...results.CopyConfig) (
 // are left out, with a warning.
 func Collective(ctx context.Context, options Options, configs ...results.CollectiveConfig) (*results.Result, error) {
 	return harness.Measure(ctx, options.forHarness(), results.Collective, new(collective.Engine), configs)
+}
+
+// Stress runs generated programs, or one from a file, and holds each to a model
+// of what the runtime must do. A run ends with the first program that fails.
+func Stress(ctx context.Context, options Options, configs ...results.StressConfig) (*results.Result, error) {
+	return harness.Measure(ctx, options.forHarness(), results.Stress, new(stress.Engine), configs)
 }
 
 // Devices returns the devices that the options choose, and does no work on

@@ -35,6 +35,7 @@ type cli struct {
 	Run        runCmd        `cmd:"" default:"withargs" help:"Launch spin kernels, and check each against the ledger (the default)."`
 	Sweep      sweepCmd      `cmd:"" help:"Run every combination of lists and ranges, such as -t 1,2,4,8 or -t 1..64:x2."`
 	Peak       peakCmd       `cmd:"" help:"Search for the settings with the highest dispatch rate, and confirm them."`
+	Stress     stressCmd     `cmd:"" workload:"stress" help:"Test the runtime with generated programs, and cut one that fails down to a reproducer."`
 	Copy       copyCmd       `cmd:"" workload:"copy" help:"Time copies over the copy engines and links, and check the bytes that arrive."`
 	Collective collectiveCmd `cmd:"" workload:"collective" help:"Time a collective among the ranks of a job, and check its data."`
 

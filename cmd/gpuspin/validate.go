@@ -25,6 +25,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/report"
 	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
+	"github.com/gpuspin/gpuspin/workload"
 )
 
 const maxAttempts = 100_000
@@ -42,6 +43,7 @@ type validateCmd struct {
 	Timeout   time.Duration `help:"End a profiler that is still running after this long. The default is 10m and 100 times the bare run."`
 	checkFlags
 	overheadFlags
+	searchFlags
 
 	Dir    string `placeholder:"DIR" help:"Where to keep the files of a failure. The default is the temporary folder."`
 	Keep   bool   `help:"Keep the files of a pass too."`
@@ -67,8 +69,12 @@ func (c *validateCmd) AfterApply(parsed *kong.Context) error {
 }
 
 func (c *validateCmd) Run(ctx context.Context, term *console, parsed *kong.Context) error {
-	if err := c.checkUse(&term.files); err != nil {
+	term.files.Input(c.Program)
+	if err := cmp.Or(c.checkUse(&term.files), c.checkSearch(parsed)); err != nil {
 		return exit.Usage.Wrap(err)
+	}
+	if c.Stress {
+		return c.search(ctx, term, parsed)
 	}
 	gates, gateArgs, err := c.gates(parsed, c.FindLimit)
 	if err != nil {
@@ -82,7 +88,7 @@ func (c *validateCmd) Run(ctx context.Context, term *console, parsed *kong.Conte
 	if err != nil {
 		return exit.Usage.Wrap(err)
 	}
-	options, err := c.options(term)
+	options, _, err := c.options(term)
 	if err != nil {
 		return err
 	}
@@ -130,6 +136,9 @@ func (c *validateCmd) checkUse(files *paths.Set) error {
 }
 
 func (c *validateCmd) workloads(configs []results.DispatchConfig) ([]validate.Workload, error) {
+	if c.Program != "" {
+		return c.programWorkload()
+	}
 	names := c.Scenario
 	if c.Suite && len(names) == 0 {
 		names = scenario.Names()
@@ -152,24 +161,24 @@ func (c *validateCmd) profiler(self string) (*validate.Profiler, error) {
 	return validate.Known(c.Profiler, c.ProfilerPath, c.ProfilerArg, self)
 }
 
-func (c *validateCmd) options(term *console) (validate.Options, error) {
+func (c *validateCmd) options(term *console) (validate.Options, workload.Options, error) {
 	options := validate.Options{Env: c.env, Attempts: c.Attempts, Timeout: c.Timeout, Dir: c.Dir, Keep: c.Keep, Notice: term.notice, WriteVerdict: report.WriteVerdict}
 	options.Describe = func(config results.Config) string { return metric.Join(metric.Notable(config)) }
 	device, err := c.backendFlags.options(term)
 	if err != nil {
-		return options, err
+		return options, device, err
 	}
 	options.Checks, err = c.checkFlags.options()
 	if err != nil {
-		return options, err
+		return options, device, err
 	}
 	options.Self, err = os.Executable()
 	if err != nil {
-		return options, err
+		return options, device, err
 	}
 	options.Profiler, err = c.profiler(options.Self)
 	if err != nil {
-		return options, err
+		return options, device, err
 	}
 	// A vendor's profiler is not to blame for a machine without that vendor's GPU.
 	if options.Profiler.Backend != "" && (device.Backend == backend.Auto || device.Backend == backend.AnyGPU) {
@@ -178,7 +187,7 @@ func (c *validateCmd) options(term *console) (validate.Options, error) {
 	device.Repeat, device.Bind = int(c.Repeat), c.Bind
 	options.Args, options.StallTimeout = sweep.Args(device, results.DispatchConfig{}, nil), device.StallTimeout
 	options.Again = c.again(options)
-	return options, nil
+	return options, device, nil
 }
 
 // again is the command line of this validation, less what names the workload

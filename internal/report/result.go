@@ -41,6 +41,7 @@ func (s resultSubject) document() *document {
 		doc.addRanks(result, group)
 		doc.addCharts(group)
 	}
+	doc.addFaults(result.Faults)
 	if len(result.Gates) > 0 {
 		doc.sections = append(doc.sections, gateSection(result.Gates))
 	}

@@ -31,9 +31,12 @@ func (v validationSubject) document() *document {
 		tone: checkTone(v.Verdict), verdict: string(v.Verdict), warnings: capped(v.Warnings), problems: capped(v.problems()),
 		title: v.Title() + " " + placeOf(v.Backend, modelsOf(v.Devices)), machine: deviceFacts(v.Devices),
 	}
-	if v.Limit != nil {
+	switch {
+	case v.Limit != nil:
 		v.addLimit(doc)
-	} else {
+	case v.Stress != nil:
+		v.addSearch(doc)
+	default:
 		v.addWorkloads(doc)
 	}
 	if len(v.Gates) > 0 {
@@ -87,6 +90,8 @@ func (v validationSubject) summary() string {
 	switch {
 	case v.Limit != nil:
 		parts = []string{limitSummary(v.Limit)}
+	case v.Stress != nil:
+		parts = []string{quantity.Plural(len(v.Faults), "fault") + " in " + quantity.Plural(int(v.Stress.Programs), "program")}
 	case len(v.Workloads) == 1 && v.Workloads[0].Verdict != verify.NotCheckable:
 		parts = []string{attemptCounts(v.Workloads[0])}
 	case v.count(verify.NotCheckable) > 0:

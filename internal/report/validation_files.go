@@ -74,6 +74,9 @@ func (v validationSubject) suites() []junit.Suite {
 	if v.Limit != nil || v.Error != nil {
 		suites = append(suites, junit.Suite{Name: v.Profiler, Cases: []junit.Case{overall}})
 	}
+	if v.Stress != nil {
+		suites = append(suites, v.searchSuite())
+	}
 	if len(v.Gates) > 0 {
 		suite := junit.Suite{Name: v.Profiler + ".gates"}
 		for _, gate := range v.Gates {

@@ -23,6 +23,7 @@ type metricChart struct{ metric, title string }
 var views = map[results.Workload]view{
 	results.Dispatch: {addSections: (*document).addDispatch, check: ledgerHeadline, addFigures: (*record).ledger},
 	results.Copy:     {addSections: (*document).addCopy, check: dataHeadline("bytes"), addFigures: (*record).transfer},
+	results.Stress:   {addSections: (*document).addStress, check: ledgerHeadline, addFigures: (*record).ledger},
 	results.Collective: {
 		addSections: (*document).addCollective, check: dataHeadline("elements"), addFigures: (*record).transfer,
 		sweepCharts: []metricChart{{"time", "Time per operation"}},

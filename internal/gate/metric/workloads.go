@@ -46,6 +46,11 @@ var Workloads = []Traits{
 		defining: []string{"operation", "type", "size", "iterations"},
 		rate:     collectiveRate,
 	},
+	{
+		Workload: results.Stress, Defaults: results.DefaultStress(), CountsDispatches: true,
+		defining: []string{"seed", "programs"},
+		rate:     sumOfRanks, deviceRate: executedRate,
+	},
 }
 
 // TraitsOf returns a workload's row. An unknown workload's has no Defaults.

@@ -33,6 +33,9 @@ type Report struct {
 	Workloads       []*Outcome       `json:"workloads"`
 	Limit           *Limit           `json:"limit,omitempty"`
 	Gates           []results.Gate   `json:"gates,omitempty"`
+	// Stress and Faults are set after a search with stress programs, which has no Workloads.
+	Stress *Stress         `json:"stress,omitempty"`
+	Faults []results.Fault `json:"faults,omitzero"`
 	// Dir holds the files that were kept, if any.
 	Dir *string `json:"dir"`
 }
@@ -180,6 +183,9 @@ func (r *Report) Err() error {
 }
 
 func (r *Report) profilerErr() error {
+	if r.Stress != nil {
+		return r.stressErr()
+	}
 	if r.Limit != nil {
 		if r.Limit.Held == nil && r.Limit.Broke != nil {
 			return exit.Check.Errorf("the profiler held at no rate that was tried")

@@ -1,0 +1,201 @@
+// Package hunt looks for faults with stress programs, and cuts each down to a
+// reproducer. Every try is a process of its own, because a fault may leave the
+// runtime unusable.
+package hunt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/stress/emit"
+	"github.com/gpuspin/gpuspin/internal/stress/generate"
+	"github.com/gpuspin/gpuspin/internal/stress/model"
+	"github.com/gpuspin/gpuspin/internal/stress/program"
+	"github.com/gpuspin/gpuspin/internal/stress/shrink"
+	"github.com/gpuspin/gpuspin/results"
+	"github.com/gpuspin/gpuspin/workload"
+)
+
+// Options apply to a whole hunt.
+type Options struct {
+	// Self is the gpuspin program, and Env its environment.
+	Self string
+	Env  []string
+	// Workload gives the backend, the devices, the binding and the stall timeout.
+	Workload workload.Options
+	// ProfilerArgs are the flags of `gpuspin validate`. Without them no profiler is used.
+	ProfilerArgs []string
+	// Jobs is how many processes run at a time. Zero means half of the CPUs, from 2 to 8.
+	Jobs int
+	// Dir is where the hunt makes a folder for its faults. Empty is the temporary folder.
+	Dir    string
+	Notice func(string)
+}
+
+// A Hunt is the faults found so far.
+type Hunt struct {
+	Options
+	slots chan struct{}
+	// folder is made for the first fault.
+	folder func() (string, error)
+
+	mu       sync.Mutex
+	findings []*finding
+	// broken is why a try came to no verdict, such as a full disk.
+	broken error
+}
+
+// A finding is a fault on its way to being cut down.
+type finding struct {
+	results.Fault
+	shrinker *shrink.Shrinker
+	// details has what went wrong in each program that has failed, by its text.
+	details sync.Map
+	// narrowed means that its features are known, so the search avoids them.
+	narrowed bool
+	avoid    generate.Combination
+}
+
+// New returns a hunt with no faults.
+func New(options Options) *Hunt {
+	if options.Jobs == 0 {
+		options.Jobs = min(max(runtime.NumCPU()/2, 2), 8)
+	}
+	return &Hunt{Options: options, slots: make(chan struct{}, options.Jobs), folder: sync.OnceValues(func() (string, error) {
+		if err := os.MkdirAll(filepath.Join(options.Dir, "."), 0o777); err != nil {
+			return "", err
+		}
+		dir, err := os.MkdirTemp(options.Dir, "gpuspin-faults-")
+		if err != nil {
+			return "", err
+		}
+		return filepath.Abs(dir)
+	})}
+}
+
+func (h *Hunt) newFinding(p program.Program, seed *uint64, blame string, failure model.Failure) *finding {
+	f := &finding{Fault: results.Fault{Blame: blame, Check: failure.Check, Detail: failure.Detail, Seed: seed}}
+	judge := h.bare
+	if blame == results.BlameProfiler {
+		judge = h.profiled
+	}
+	f.shrinker = shrink.New(p, h.Jobs, func(ctx context.Context, p program.Program) bool {
+		v := h.try(ctx, judge, p)
+		i := slices.IndexFunc(v.failures, func(other model.Failure) bool { return other.Check == f.Check })
+		if i < 0 || v.blame != blame {
+			return false
+		}
+		f.details.Store(p.String(), v.failures[i].Detail)
+		return true
+	})
+	return f
+}
+
+// narrow finds the features that a fault needs. One that does not come again is reported as it was.
+func (h *Hunt) narrow(ctx context.Context, f *finding) {
+	f.Reproduced, f.Tries = f.shrinker.Confirm(ctx)
+	before := f.shrinker.Program().String()
+	if f.Reproduced > 0 {
+		f.shrinker.Narrow(ctx)
+	}
+	p := f.shrinker.Program()
+	if p.String() != before {
+		f.Reproduced, f.Tries = 0, 0
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	f.narrowed, f.avoid = true, generate.Combination{Features: p.Features(), Concurrent: p.Has(program.NewThread)}
+	h.Notice(fmt.Sprintf("the %s fault needs %s", f.Check, describeNeeds(f.avoid)))
+}
+
+func describeNeeds(c generate.Combination) string {
+	needs := c.Features.List()
+	if c.Concurrent {
+		needs = append(needs, "more than one thread")
+	}
+	if len(needs) == 0 {
+		return "nothing but launches"
+	}
+	return strings.Join(needs, ", ")
+}
+
+// cutDown reduces a narrowed fault until shrinking is done, and then counts how often it comes until ctx is.
+func (h *Hunt) cutDown(ctx, shrinking context.Context, f *finding) {
+	const runs = 5
+	if f.Reproduced == 0 && f.Tries > 0 {
+		return
+	}
+	before := f.shrinker.Program().String()
+	f.Minimal = f.shrinker.Reduce(shrinking)
+	if f.shrinker.Program().String() != before {
+		f.Reproduced, f.Tries = 0, 0
+	}
+	if failed := f.shrinker.Count(ctx, runs); ctx.Err() == nil {
+		f.Reproduced, f.Tries = f.Reproduced+failed, f.Tries+runs
+	}
+	h.Notice(fmt.Sprintf("the %s fault is down to %s", f.Check, quantity.Plural(f.shrinker.Program().Operations(), "operation")))
+}
+
+// Faults writes the files of each distinct fault, and lists them. The list is never nil.
+func (h *Hunt) Faults() ([]results.Fault, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	faults, errs := []results.Fault{}, []error{h.broken}
+	findings := slices.SortedStableFunc(slices.Values(h.findings), func(a, b *finding) int {
+		return a.shrinker.Program().Operations() - b.shrinker.Program().Operations()
+	})
+	var listed []*finding
+	for _, f := range findings {
+		p := f.shrinker.Program()
+		// A fault that needs all that a smaller one does is taken for the same.
+		if slices.ContainsFunc(listed, func(l *finding) bool {
+			return l.Blame == f.Blame && l.Check == f.Check && p.Features().Has(l.shrinker.Program().Features())
+		}) {
+			continue
+		}
+		fault, err := h.write(f, p, len(faults)+1)
+		listed, faults, errs = append(listed, f), append(faults, fault), append(errs, err)
+	}
+	return faults, errors.Join(errs...)
+}
+
+func (h *Hunt) write(f *finding, p program.Program, number int) (results.Fault, error) {
+	plan, err := model.Build(p)
+	if err != nil {
+		return f.Fault, err
+	}
+	fault := f.Fault
+	fault.Features, fault.Operations, fault.Threads = p.Features().List(), p.Operations(), len(plan.Threads)
+	if detail, known := f.details.Load(p.String()); known {
+		fault.Detail = fmt.Sprint(detail)
+	}
+	dialect := emit.DialectOf(h.Workload.Backend)
+	source, err := dialect.Source(p, plan, fmt.Sprintf("A fault of the %s: %s", fault.Blame, fault.Detail))
+	if err != nil {
+		return fault, err
+	}
+	dir, err := h.folder()
+	if err != nil {
+		return fault, fmt.Errorf("cannot keep the faults: %w", err)
+	}
+	stem := filepath.Join(dir, fmt.Sprintf("%d-%s", number, fault.Check))
+	fault.Program, fault.Source = stem+".txt", stem+dialect.Extension
+	return fault, errors.Join(writeText(fault.Program, p.String()), writeText(fault.Source, source))
+}
+
+func writeText(path, text string) error {
+	return atomicfile.Write(path, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
+}

@@ -1,0 +1,56 @@
+package validate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
+	"github.com/gpuspin/gpuspin/results"
+)
+
+// Stress sums up a search for faults with generated programs.
+type Stress struct {
+	// Seed is the first program's.
+	Seed uint64 `json:"seed"`
+	// Programs counts those that came to a verdict, and not the tries that cut a fault down.
+	Programs  uint64 `json:"programs"`
+	Failed    uint64 `json:"failed_programs"`
+	ElapsedNs int64  `json:"elapsed_ns"`
+	// Features were used, and Lacking were left out because the backend does not have them.
+	Features []string `json:"features"`
+	Lacking  []string `json:"lacking"`
+	// Unchecked lists the checks that no trace held enough for.
+	Unchecked []string `json:"unchecked"`
+}
+
+// Program is the workload that runs one stress program. path is where the user has it.
+func Program(path, text string, pauses bool) Workload {
+	command := scenario.StressCommand(text, pauses)
+	return Workload{
+		Name: "program", Command: command.Name, Args: command.Args, Input: command.Input, Again: []string{"--program=" + path},
+		Pauses: pauses, TimeFactor: command.TimeFactor,
+	}
+}
+
+// StressReport is the report of a search. bare is any of its results with no
+// profiler, and err is whatever ended it early.
+func StressReport(profiler *Profiler, search *Stress, faults []results.Fault, bare *results.Result, err error) *Report {
+	r := &Report{
+		Version: reportVersion, Profiler: profiler.Name, ProfilerVersion: profiler.version, Workloads: []*Outcome{}, Stress: search, Faults: faults,
+		Backend: bare.Backend, Devices: bare.Devices, Host: &bare.Host, Warnings: bare.Warnings,
+	}
+	r.conclude(err)
+	return r
+}
+
+func (r *Report) stressErr() error {
+	var found []string
+	for _, fault := range r.Faults {
+		found = append(found, fmt.Sprintf("%s (the %s's)", fault.Check, fault.Blame))
+	}
+	if found == nil {
+		return nil
+	}
+	return exit.Check.Errorf("stress programs failed these checks: %s", strings.Join(found, ", "))
+}

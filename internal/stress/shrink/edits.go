@@ -1,0 +1,161 @@
+package shrink
+
+import (
+	"slices"
+
+	"github.com/gpuspin/gpuspin/internal/stress/program"
+)
+
+// An edit makes a program simpler. Pruning then deletes whatever it has made illegal.
+type edit struct {
+	apply func(program.Program) program.Program
+	// weakens means that the program gives a race fewer chances.
+	weakens bool
+}
+
+// changing returns an edit that changes every operation.
+func changing(change func(*program.Op)) *edit {
+	return &edit{apply: func(p program.Program) program.Program {
+		return p.Edit(func(op *program.Op) bool {
+			change(op)
+			return true
+		})
+	}}
+}
+
+// atLine returns an edit that changes one operation.
+func atLine(line int, change func(*program.Op)) *edit {
+	return changing(func(op *program.Op) {
+		if op.Line == line {
+			change(op)
+		}
+	})
+}
+
+func deleting(lines ...int) *edit {
+	return &edit{apply: func(p program.Program) program.Program {
+		return p.Edit(func(op *program.Op) bool { return !slices.Contains(lines, op.Line) })
+	}}
+}
+
+func featureEdits(features program.Features) (edits []*edit) {
+	for feature := range features.Each() {
+		edits = append(edits, &edit{apply: func(p program.Program) program.Program { return p.Without(feature) }})
+	}
+	return edits
+}
+
+// inline makes a thread's parent do the work of all its copies.
+func inline(op *program.Op) {
+	if op.Code == program.NewThread {
+		copies := op.Copies
+		*op = op.Inlined()
+		op.Number = copies
+	}
+}
+
+func threadEdits(p program.Program) []*edit {
+	if !p.Has(program.NewThread) {
+		return nil
+	}
+	return []*edit{changing(inline)}
+}
+
+// blockEdits delete each block, or let a thread's parent do its work.
+func blockEdits(p program.Program) (edits []*edit) {
+	for op := range p.All() {
+		if op.Code.HasBlock() {
+			edits = append(edits, deleting(op.Line))
+		}
+		if op.Code == program.NewThread {
+			edits = append(edits, atLine(op.Line, inline))
+		}
+	}
+	return edits
+}
+
+// deletions delete that many neighbours at a time, the last first. A chunk
+// spares kernels and streams, whose loss would take most of the program with it.
+func deletions(p program.Program, chunk int) (edits []*edit) {
+	var lines []int
+	for op := range p.All() {
+		if !op.Code.HasBlock() && (chunk == 1 || op.Code != program.Load && op.Code != program.NewStream) {
+			lines = append(lines, op.Line)
+		}
+	}
+	slices.Reverse(lines)
+	for some := range slices.Chunk(lines, chunk) {
+		edits = append(edits, deleting(some...))
+	}
+	return edits
+}
+
+// simplifications reset options, and use one kernel or stream in the place of another.
+func simplifications(p program.Program) []*edit {
+	plain := program.New(program.Launch)
+	edits := []*edit{
+		changing(func(op *program.Op) { op.Spin = 0 }),
+		changing(func(op *program.Op) { op.Shape.Block = plain.Shape.Block }),
+		changing(func(op *program.Op) { op.Shape.SharedBytes = 0 }),
+		changing(func(op *program.Op) { op.Priority = 0 }),
+	}
+	var earlier []*program.Op
+	for op := range p.All() {
+		if op.Code == program.WhileNode {
+			edits = append(edits, atLine(op.Line, func(op *program.Op) {
+				branch := program.New(program.IfNode, op.Names[0], op.Names[1])
+				branch.Line, branch.Number, branch.After = op.Line, 1, op.After
+				*op = branch
+			}))
+		}
+		if op.Code != program.Load && op.Code != program.NewStream {
+			continue
+		}
+		alike := slices.DeleteFunc(slices.Clone(earlier), func(other *program.Op) bool { return other.Code != op.Code || other.Loops != op.Loops })
+		if len(alike) > 0 {
+			edits = append(edits, replacing(op, alike[len(alike)-1].Names[0]))
+		}
+		earlier = append(earlier, op)
+	}
+	return append(edits, featureEdits(p.Features())...)
+}
+
+// replacing deletes an object, and gives its uses to another.
+func replacing(made *program.Op, other string) *edit {
+	line, name := made.Line, made.Names[0]
+	return &edit{apply: func(p program.Program) program.Program {
+		return p.Edit(func(op *program.Op) bool {
+			if i := slices.Index(op.Names[:], name); i >= 0 {
+				op.Names[i] = other
+			}
+			return op.Line != line
+		})
+	}}
+}
+
+// countEdits lower repeats and copies, the boldest first.
+func countEdits(p program.Program) (edits []*edit) {
+	for op := range p.All() {
+		count, counts := op.Number, []int{1, op.Number / 10, op.Number / 3}
+		if op.Code == program.NewThread {
+			count, counts = op.Copies, []int{1, 2, op.Copies / 2}
+		} else if op.Code != program.Repeat {
+			continue
+		}
+		for i, lower := range counts {
+			if lower < 1 || lower >= count || slices.Contains(counts[:i], lower) {
+				continue
+			}
+			e := atLine(op.Line, func(op *program.Op) {
+				if op.Code == program.NewThread {
+					op.Copies = min(op.Copies, lower)
+				} else {
+					op.Number = min(op.Number, lower)
+				}
+			})
+			e.weakens = true
+			edits = append(edits, e)
+		}
+	}
+	return edits
+}
