@@ -59,6 +59,9 @@ func (d *Device) CheckLoop(config LoopConfig) error {
 	if config.EarlyRelease && d.computeCapability() < 90 {
 		return setting.Errorf("%s needs an NVIDIA GPU of sm_90 or later, and device %d is %s", earlyReleaseField, d.info.Ordinal, d.info.Architecture)
 	}
+	if config.Queue {
+		return d.checkQueue(config)
+	}
 	if config.Overlap {
 		return row.checkOverlap(d, config.GraphSize > 0)
 	}

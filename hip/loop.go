@@ -52,6 +52,8 @@ type LoopConfig struct {
 	GraphSize    int
 	Overlap      bool
 	EarlyRelease bool
+	// Queue writes packets to AMD's hardware queues, below HIP, GraphSize of them to a doorbell.
+	Queue bool
 	// Partitions, if set, go to the streams in turn, from FirstPartition on.
 	Partitions     *Partitions
 	FirstPartition int
@@ -86,6 +88,13 @@ func (d *Device) NewLoop(config LoopConfig) (*Loop, error) {
 	}
 	if err := d.CheckLoop(config); err != nil {
 		return nil, err
+	}
+	if config.Queue {
+		below, err := counterpart(d, d.openQueues)
+		if err != nil {
+			return nil, err
+		}
+		d = below
 	}
 	l := &Loop{device: d, c: allocate[C.gs_loop](1)}
 	if l.c == nil {

@@ -8,7 +8,6 @@
 #include "device.h"
 
 #define GS_COPY_MOST_DEPTH 8
-#define GS_EVENT_DISABLE_TIMING 2  // for both vendors
 
 typedef struct {
   // Set by the owner before gs_copy_open.

@@ -17,7 +17,8 @@ type DispatchConfig struct {
 	SyncEvery uint64 `json:"sync_every"`
 	// Wait is event, stream or poll. A result never holds auto.
 	Wait string `json:"wait"`
-	// Launch is stream or graph. GraphSize is 0 in the result of a stream run.
+	// Launch is stream, graph or queue. GraphSize is the dispatches in a graph, or
+	// in a queue's batch. It is 0 in the result of a stream run.
 	Launch    string `json:"launch"`
 	GraphSize int    `json:"graph_size"`
 	// Streams is per worker. They share its iterations evenly.

@@ -88,7 +88,7 @@ func TestEmptyAndReplacedVariablesAreIgnored(t *testing.T) {
 
 func TestBadFlagsAreRefusedByName(t *testing.T) {
 	for line, want := range map[string]string{
-		"-n -5": `--iterations: "-5" is negative`, "--spin -1": "negative", "peak --launch stream --graph-size 8": "--launch graph",
+		"--launch queue": "--launch queue needs an AMD GPU", "-n -5": `--iterations: "-5" is negative`, "--spin -1": "negative", "peak --launch stream --graph-size 8": "--launch graph",
 		"--iterations=-5": "negative", "-n 0": "--iterations", "-n 1e30": "--iterations", "-n 5x": "--iterations",
 		"-n 1,2": "gpuspin sweep", "-n 5 --duration 1s": "--duration", "--duration 0": "--duration", "--duration 5": "--duration",
 		"-t 0": "--threads", "-t 1025": "--threads", "--threads-per-device 1025": "--threads-per-device", "-t 1024 --streams 5": "--streams",

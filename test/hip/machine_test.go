@@ -125,12 +125,12 @@ type machine struct {
 }
 
 // command prepares a program of the project to run on the machine.
-func (m machine) command(t *testing.T, program string, args ...string) *exec.Cmd {
+func (m machine) command(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	return m.commandAt(t, programs.Path(t, program), args...)
 }
 
-func (m machine) commandAt(t *testing.T, path string, args ...string) *exec.Cmd {
+func (m machine) commandAt(t testing.TB, path string, args ...string) *exec.Cmd {
 	t.Helper()
 	m.runtime, m.chip, m.gpus = cmp.Or(m.runtime, runtimes[0]), cmp.Or(m.chip, gfx90a), cmp.Or(m.gpus, 1)
 	cmd := programs.Command(t, nil, append([]string{path}, args...)...)
@@ -155,7 +155,7 @@ func withoutROCm(env []string) []string {
 }
 
 // gpuspin runs a line of arguments, and fails the test unless it exits with code.
-func (m machine) gpuspin(t *testing.T, code int, line string) programs.Outcome {
+func (m machine) gpuspin(t testing.TB, code int, line string) programs.Outcome {
 	t.Helper()
 	return programs.Run(t, code, m.command(t, "gpuspin", strings.Fields(line)...))
 }
@@ -163,7 +163,7 @@ func (m machine) gpuspin(t *testing.T, code int, line string) programs.Outcome {
 func busID(gpu int) string { return fmt.Sprintf("0000:%02x:00.0", 0xc0+gpu) }
 
 // writeTopology lays out the driver's sysfs tree: node 0 is the host, and each GPU is a node.
-func (m machine) writeTopology(t *testing.T, root string) {
+func (m machine) writeTopology(t testing.TB, root string) {
 	t.Helper()
 	write := func(path, format string, args ...any) {
 		path = filepath.Join(root, path)

@@ -67,7 +67,7 @@ func NewSearch(f sweep.Dispatch, budget time.Duration) (*Search, error) {
 	if err := cmp.Or(sweep.Single(fixed.Axes()), f.Check()); err != nil {
 		return nil, err
 	}
-	if f.GraphSize != nil && f.Launch != nil && !slices.Contains(f.Launch, "graph") {
+	if f.GraphSize != nil && f.Launch != nil && !slices.ContainsFunc(f.Launch, sweep.Batches) {
 		return nil, sweep.ErrGraphSize
 	}
 	s := &Search{budget: budget, rates: map[results.DispatchConfig]float64{}, took: map[results.DispatchConfig]time.Duration{}}
@@ -130,6 +130,8 @@ func (s *Search) seeds() []climb.Point {
 		start("stream", false, false, 0, 1, 1),
 		start("stream", false, false, 0, 1, 4),
 		start("stream", true, false, 0, 1, 4),
+		// Unless the user asks for queues, this is a stream launch.
+		start("queue", true, false, 0, 4, 1),
 	} {
 		seed := make(climb.Point, len(s.axes))
 		for i, a := range s.axes {

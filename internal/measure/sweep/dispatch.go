@@ -12,8 +12,8 @@ import (
 
 const defaultGraphSize = 1024
 
-// ErrGraphSize refuses a graph size where no point launches graphs.
-var ErrGraphSize = exit.Usage.Errorf("--graph-size needs --launch graph")
+// ErrGraphSize refuses a graph size where no point launches graphs or batches of packets.
+var ErrGraphSize = exit.Usage.Errorf("--graph-size needs --launch graph or queue")
 
 // Dispatch has the flags of the dispatch workload. Each is a list, and
 // the lists expand to configs: a run is a sweep of one point.
@@ -24,8 +24,8 @@ type Dispatch struct {
 	ThreadsPerDevice flagvalue.Counts    `placeholder:"N" xor:"workers" help:"Workers for each device, in place of --threads."`
 	Spin             flagvalue.Spins     `placeholder:"N|TIME" help:"Each kernel's length: cycles, or a time such as 20us (default 40000)."`
 	SpinSteps        flagvalue.Counts    `placeholder:"N" help:"Cycle through kernels of 1 to N times --spin (default 1)."`
-	Launch           flagvalue.Words     `placeholder:"stream|graph" help:"Launch kernels one by one, or replay graphs of them (default stream)."`
-	GraphSize        flagvalue.Counts    `placeholder:"N" help:"Kernels in a graph (default 1024)."`
+	Launch           flagvalue.Words     `placeholder:"stream|graph|queue" help:"Launch kernels one by one, replay graphs of them, or write them to AMD's hardware queue (default stream)."`
+	GraphSize        flagvalue.Counts    `placeholder:"N" help:"Kernels in a graph, or packets to a doorbell (default 1024)."`
 	SyncEvery        flagvalue.Counts    `placeholder:"N" help:"Dispatches on a stream between syncs; 0 is only at the end (default 1, or the graph size)."`
 	Wait             flagvalue.Words     `placeholder:"auto|event|stream|poll" help:"How to sync; auto is event at cadence 1, else stream."`
 	Streams          flagvalue.Counts    `placeholder:"N" help:"Streams per worker, which share its iterations (default 1)."`
@@ -53,7 +53,7 @@ func (f *Dispatch) Axes() []Axis[results.DispatchConfig] {
 			Only(func(c config) bool { return c.DurationNs != 0 }),
 		NewAxis("launch", f.Launch, setLaunch, func(c config) string { return c.Launch }),
 		NewAxis("graph-size", f.GraphSize.Ints(), setGraphSize, func(c config) string { return strconv.Itoa(c.GraphSize) }).
-			Only(func(c config) bool { return c.Launch == "graph" }),
+			Only(func(c config) bool { return Batches(c.Launch) }),
 		Field("sync-every", f.SyncEvery, func(c *config) *uint64 { return &c.SyncEvery }),
 		Field("wait", f.Wait, func(c *config) *string { return &c.Wait }),
 		Field("overlap", f.Overlap, func(c *config) *bool { return &c.Overlap }),
@@ -77,13 +77,16 @@ func (f *Dispatch) Axes() []Axis[results.DispatchConfig] {
 	}
 }
 
+// Batches reports whether a way to launch makes --graph-size dispatches at a time.
+func Batches(launch string) bool { return launch == "graph" || launch == "queue" }
+
 func setLaunch(c *results.DispatchConfig, launch string) {
 	c.Launch = launch
 	setGraphSize(c, defaultGraphSize)
 }
 
 func setGraphSize(c *results.DispatchConfig, size int) {
-	if c.Launch == "graph" {
+	if Batches(c.Launch) {
 		c.GraphSize, c.SyncEvery = size, uint64(size)
 	}
 }
@@ -120,7 +123,7 @@ func (f *Dispatch) Check() error {
 
 // Configs returns every distinct combination of the values given.
 func (f *Dispatch) Configs() ([]results.DispatchConfig, error) {
-	if f.GraphSize != nil && !slices.Contains(f.Launch, "graph") {
+	if f.GraphSize != nil && !slices.ContainsFunc(f.Launch, Batches) {
 		return nil, ErrGraphSize
 	}
 	configs, err := f.Over(results.DefaultDispatch())

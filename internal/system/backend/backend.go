@@ -29,6 +29,8 @@ type Backend struct {
 	// Runtime runs kernels, Collectives runs collectives, Management reports
 	// clocks and links, and Markers takes marks and ranges for a profiler.
 	Runtime, Collectives, Management, Markers Library
+	// Queues lies below the runtime, and lets a program write to the hardware's queues.
+	Queues Library
 	// FormatVersion turns the number that the runtime reports into text.
 	FormatVersion func(int) string
 

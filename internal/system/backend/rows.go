@@ -34,6 +34,7 @@ var HIP = &Backend{
 		Files:       []string{"librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so", "libroctx64.so.4"},
 		WithRuntime: true,
 	},
+	Queues:        Library{Name: "ROCr", Files: []string{"libhsa-runtime64.so.1"}, WithRuntime: true, Cure: "install the one that goes with this HIP runtime"},
 	FormatVersion: func(v int) string { return fmt.Sprintf("%d.%d.%d", v/10_000_000, v/100_000%100, v%100_000) },
 
 	CopiesWithKernels: true, StagesPageableCopies: true, PeerCopiesLookLocal: true, LinksInKFD: true,

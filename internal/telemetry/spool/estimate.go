@@ -34,7 +34,7 @@ func Estimate(points []results.Config, deviceCount, repeat int) (total float64) 
 		switch config := point.(type) {
 		case results.DispatchConfig:
 			perLaunch := 1.0
-			if config.Launch == "graph" {
+			if batched(config) {
 				perLaunch = float64(cmp.Or(config.GraphSize, batchDispatches))
 			}
 			perBatch := float64(min(cmp.Or(config.SyncEvery, batchDispatches), batchDispatches))
@@ -47,6 +47,10 @@ func Estimate(points []results.Config, deviceCount, repeat int) (total float64) 
 	return total * float64(max(repeat, 1))
 }
 
+func batched(config results.DispatchConfig) bool {
+	return config.Launch == "graph" || config.Launch == "queue"
+}
+
 // likelyDispatches has to guess the rate of a run that is set by its duration.
 // The guesses are round figures for one worker on a fast GPU.
 func likelyDispatches(config results.DispatchConfig, workers float64) float64 {
@@ -55,7 +59,7 @@ func likelyDispatches(config results.DispatchConfig, workers float64) float64 {
 	}
 	rate := 300e3
 	switch {
-	case config.Launch == "graph":
+	case batched(config):
 		rate = 1e6 * float64(config.Streams)
 	case config.SyncEvery == 1:
 		rate = 100e3

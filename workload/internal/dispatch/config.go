@@ -34,7 +34,7 @@ func (Engine) Check(c results.DispatchConfig) (results.DispatchConfig, error) {
 		}
 	}
 	leastGraph := 1
-	if c.Launch != "graph" {
+	if c.Launch != "graph" && c.Launch != "queue" {
 		c.GraphSize, leastGraph = 0, 0
 	}
 	if c.SpinNs != 0 {
@@ -64,7 +64,7 @@ func (Engine) Check(c results.DispatchConfig) (results.DispatchConfig, error) {
 		setting.Within("Block", c.Block, 1, 1024),
 		setting.Within("IdleNs", time.Duration(c.IdleNs), 0, harness.MaxDuration),
 		setting.OneOf("Wait", c.Wait, "auto", "event", "stream", "poll"),
-		setting.OneOf("Launch", c.Launch, "stream", "graph"),
+		setting.OneOf("Launch", c.Launch, "stream", "graph", "queue"),
 		setting.OneOf("Profiler", c.Profiler, "", "resume", "pause", "paused"),
 	)
 	switch {
@@ -98,7 +98,7 @@ func loopConfig(c results.DispatchConfig, worker int, device hip.DeviceInfo) hip
 	loop := hip.LoopConfig{
 		WallClockSpin: c.SpinNs != 0, Warmup: c.Warmup, Dispatches: c.Iterations, SyncEvery: c.SyncEvery,
 		Wait: waits[c.Wait], GraphSize: replaySize(c), Overlap: c.Overlap, EarlyRelease: c.EarlyRelease,
-		Backlog: backlog(c), Marks: c.Markers, PauseProfiler: c.Profiler == "pause",
+		Queue: c.Launch == "queue", Backlog: backlog(c), Marks: c.Markers, PauseProfiler: c.Profiler == "pause",
 	}
 	if c.DurationNs != 0 {
 		loop.Dispatches = hip.Unlimited

@@ -78,7 +78,7 @@ func (d *dispatchRun) describeWorker(a *workerStats, now int64) results.Worker {
 	w.Binding, w.Timings, w.Overlaps = ready.binding, a.timings(), a.overlaps
 	w.Marks, w.Ranges, w.HeldNs = progress.Marks, a.worker.ranges.Load(), int64(progress.Held)
 	w.SetupNs, w.FirstLaunchNs = new(int64(ready.setup)), harness.Known(int64(progress.FirstLaunch))
-	if d.config.Launch == "graph" {
+	if d.config.GraphSize > 0 {
 		w.GraphBuildNs = new(int64(progress.GraphBuild))
 	}
 	if start := d.region.Start(); start != 0 && start < now {
