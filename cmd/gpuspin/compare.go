@@ -23,12 +23,13 @@ type compareCmd struct {
 	Threshold      flagvalue.Percentage `default:"5%" help:"The change for the worse that is tolerated."`
 	Metric         []string             `default:"rate" help:"What to gate on, such as rate, device.rate or round_trip.p99. For validations: slowdown (the default), added_time, added_memory, trace_bytes or rate. May be repeated."`
 	AllowDifferent []string             `enum:"backend,gpu,cpu,quota,all" placeholder:"WHAT" help:"Compare although these differ: ${enum}."`
+	Strict         bool                 `help:"Exit 1 if a loss past the threshold cannot be ruled out."`
 	Format         string               `default:"table" enum:"table,markdown,html,csv,junit,json" help:"For standard output: ${enum}."`
 	Output         string               `short:"o" placeholder:"FILE" env:"-" config:"section" help:"Also save the comparison: as JSON for the report command, or as .html, .md, .csv or JUnit .xml."`
 }
 
 func (c *compareCmd) options(find func(name string) (metric.Metric, error)) (compare.Options, error) {
-	options := compare.Options{ThresholdPercent: float64(c.Threshold), AllowDifferent: c.AllowDifferent}
+	options := compare.Options{ThresholdPercent: float64(c.Threshold), AllowDifferent: c.AllowDifferent, Strict: c.Strict}
 	for i, name := range c.Metric {
 		m, err := find(name)
 		switch {
@@ -85,18 +86,23 @@ func (c *compareCmd) Run(term *console, parsed *kong.Context) error {
 	}
 	comparison, err := c.compare(parsed)
 	if err != nil {
-		return err
+		// An earlier comparison in that file must not pass for this one.
+		return errors.Join(err, c.save(report.Comparison(compare.Refusal(c.Base, c.New, err))))
 	}
 	for _, warning := range comparison.Warnings {
 		term.notice("warning: " + warning)
 	}
 	subject := report.Comparison(comparison)
-	if c.Output != "" {
-		format := formatFor("auto", c.Output)
-		if format == "table" {
-			format = "json"
-		}
-		err = atomicfile.Write(c.Output, func(w io.Writer) error { return report.Render(w, format, subject) })
+	return errors.Join(comparison.Err(), c.save(subject), report.Render(term.stdout, c.Format, subject))
+}
+
+func (c *compareCmd) save(subject report.Subject) error {
+	if c.Output == "" {
+		return nil
 	}
-	return errors.Join(comparison.Err(), err, report.Render(term.stdout, c.Format, subject))
+	format := formatFor("auto", c.Output)
+	if format == "table" {
+		format = "json"
+	}
+	return atomicfile.Write(c.Output, func(w io.Writer) error { return report.Render(w, format, subject) })
 }

@@ -28,6 +28,9 @@ func (configPath) BeforeResolve(parsed *kong.Context, at *kong.Path, term *conso
 	if unused := file.Unused(parsed); len(unused) > 0 {
 		term.notice(fmt.Sprintf("%s: %s has no use for %s", path, parsed.Selected().Name, strings.Join(unused, ", ")))
 	}
+	if replaced := file.Replaced(parsed, "expect"); replaced != "" {
+		term.notice(fmt.Sprintf("warning: %s: %s, so those gates are not checked", path, replaced))
+	}
 	term.files.Input(string(path))
 	parsed.AddResolver(file)
 	return nil

@@ -3,16 +3,29 @@ package main
 import (
 	"context"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/gate/expect"
 	"github.com/gpuspin/gpuspin/results"
 )
 
-// expectFlags is the stage that holds a result to absolute limits.
+// expectFlags is the stage that holds a result to limits.
 type expectFlags struct {
 	Expect []string `placeholder:"GATE" help:"Exit 1 unless this holds at every point, such as 'rate>=200k', 'device.rate>=100k', 'round_trip.p99<50us' or 'devices==8'. May be repeated."`
 
 	gates []expect.Gate
+}
+
+// AfterApply is kong's hook once all flags have their values. An unset variable
+// in a script leaves --expect empty, and the job would pass unchecked.
+func (*cli) AfterApply(parsed *kong.Context, term *console) error {
+	for _, flag := range parsed.Flags() {
+		if flag.Name == "expect" && flag.Target.Len() == 0 && given(parsed, flag.Name) {
+			term.notice("warning: --expect is empty, so no gate is checked")
+		}
+	}
+	return nil
 }
 
 func (f *expectFlags) before(_ context.Context, m *measurement) (err error) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -19,28 +18,29 @@ import (
 )
 
 type reportCmd struct {
-	Files  []string `arg:"" name:"result" help:"Saved files, or folders of them. The files of one job's ranks are merged."`
+	Files  []string `arg:"" name:"result" help:"Saved files, or folders of them with their subfolders. Results from several hosts or nights are summarised."`
 	Format string   `default:"auto" enum:"auto,table,markdown,html,csv,csv-workers,junit,bench,perfetto,nccl-tests,jsonl,json" help:"One of ${enum}. auto follows the extension of --output, and is otherwise table."`
 	// GPUSPIN_OUTPUT and GPUSPIN_EXPECT are meant for a job's run, not its report.
 	// So is an output at the top of a config file, which names the run's result.
 	Output string   `short:"o" placeholder:"FILE" env:"-" config:"section" help:"Write to this file instead of standard output."`
-	Expect []string `placeholder:"GATE" env:"-" help:"Hold saved results to a gate, as run --expect does."`
+	Expect []string `placeholder:"GATE" env:"-" help:"Hold saved results to a gate, as run --expect does. A percentage, as in 'rate>=90%', is a share of the median of like results."`
 }
 
 func (c *reportCmd) Run(term *console, parsed *kong.Context) error {
-	term.files.InputResults(c.Files...)
-	if err := term.files.Output("--output", c.Output); err != nil {
-		return err
-	}
-	subjects, warnings, err := report.Read(c.Files...)
+	saved, err := report.Read(c.Files...)
 	if err != nil {
 		return exit.Usage.Wrap(err)
 	}
-	failures, err := c.check(parsed.Model, subjects)
+	term.files.InputSet(saved.Set)
+	if err := term.files.Output("--output", c.Output); err != nil {
+		return err
+	}
+	failures, err := c.check(parsed.Model, saved.Set)
 	if err != nil {
 		return err
 	}
-	for _, warning := range append(warnings, report.Warnings(subjects...)...) {
+	subjects := saved.Subjects
+	for _, warning := range append(saved.Warnings, report.Warnings(subjects...)...) {
 		term.notice("warning: " + warning)
 	}
 	format, all := formatFor(c.Format, c.Output), report.Results(subjects)
@@ -56,29 +56,29 @@ func (c *reportCmd) Run(term *console, parsed *kong.Context) error {
 	return errors.Join(append(failures, err)...)
 }
 
-// check makes the checks that no run could have made: that every rank left a
-// file, and the gates given to this command.
-func (c *reportCmd) check(model *kong.Application, subjects []report.Subject) (failures []error, err error) {
-	all := report.Results(subjects)
-	if len(c.Expect) > 0 && len(all) == 0 {
-		return nil, exit.Usage.Errorf("--expect needs the result of a run")
+// check makes the checks that no run could have made: that every file is whole,
+// that every rank left one, and the gates given to this command.
+func (c *reportCmd) check(model *kong.Application, set resultset.Set) (failures []error, err error) {
+	for _, file := range set.Unreadable {
+		failures = append(failures, exit.Usage.Wrap(file.Err))
 	}
-	for _, result := range all {
-		if missing := resultset.MissingRanks(result.Job); missing != "" {
+	if len(c.Expect) > 0 && len(set.Files) == 0 {
+		failures = append(failures, exit.Usage.Errorf("--expect needs the result of a run"))
+	}
+	gates := map[results.Workload][]expect.Gate{}
+	for _, file := range set.Files {
+		if missing := resultset.MissingRanks(file.Job); missing != "" {
 			failures = append(failures, exit.Check.Errorf("%s", missing))
 		}
-		gates, err := parseGates(c.Expect, savedWorkload(model, result))
-		if err != nil {
-			return nil, err
+		if workload := savedWorkload(model, file.Result); gates[workload] == nil {
+			gates[workload], err = parseGates(c.Expect, workload)
+			if err != nil {
+				return nil, err
+			}
 		}
-		earlier := len(result.Gates)
-		err = expect.Apply(result, gates)
-		if err == nil && slices.ContainsFunc(result.Gates[earlier:], func(gate results.Gate) bool { return !gate.Passed }) {
-			err = exit.Check.Errorf("--expect: the result has the status %s, and lacks the runs to judge", result.Status)
-		}
-		failures = append(failures, err)
 	}
-	return failures, nil
+	gatesOf := func(result *results.Result) []expect.Gate { return gates[savedWorkload(model, result)] }
+	return append(failures, expect.ApplySaved(set.Files, gatesOf)), nil
 }
 
 // savedWorkload is that of a result's runs or, with no run, that of its command.

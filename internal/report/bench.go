@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -24,7 +25,7 @@ func writeBench(w io.Writer, result *results.Result) {
 	if result.Status != results.OK {
 		fmt.Fprintln(w, "# status", plain.Line(string(result.Status)))
 	}
-	metrics := metricsNamed("rate", "time", "busbw", "launch.p50", "latency.p50", "round_trip.p50", "round_trip.p99")
+	metrics := metricsNamed("rate", "busbw", "launch.p50", "latency.p50", "round_trip.p50", "round_trip.p99")
 	declared := map[string]bool{}
 	for _, point := range points {
 		for _, m := range metrics {
@@ -35,11 +36,12 @@ func writeBench(w io.Writer, result *results.Result) {
 		}
 		for _, trial := range point.Trials {
 			name := benchName(point, trial.Ranks())
-			if _, known := metric.Rate.Worst(trial); !known || trial.Status() != results.OK {
+			cost, costUnit := benchCost(trial)
+			if !(cost > 0) || math.IsInf(cost, 0) || trial.Status() != results.OK {
 				fmt.Fprintf(w, "# %s left out: %s\n", name, cmp.Or(trouble(trial.Status()), "no rate"))
 				continue
 			}
-			fmt.Fprint(w, name, " ", max(trial.Counts().Executed, 1))
+			fmt.Fprint(w, name, " ", max(trial.Counts().Executed, 1), " ", strconv.FormatFloat(cost, 'g', 7, 64), " ", costUnit)
 			for _, m := range metrics {
 				if reading, known := m.Worst(trial); known {
 					fmt.Fprint(w, " ", strconv.FormatFloat(reading.Value, 'g', 7, 64), " ", benchUnit(m, point.Workload))
@@ -50,12 +52,22 @@ func writeBench(w io.Writer, result *results.Result) {
 	}
 }
 
+// benchCost is a line's first figure. Dashboards take that one to be better
+// when it is smaller, so it is a time: of an operation, or else the inverse of the rate.
+func benchCost(trial metric.Trial) (ns float64, unit string) {
+	if operation, known := metricsNamed("time")[0].Worst(trial); known {
+		return operation.Value, "ns/op"
+	}
+	rate, _ := metric.Rate.Worst(trial)
+	if metric.TraitsOf(trial[0].Workload).CountsDispatches {
+		return 1e9 / rate.Value, "ns/op"
+	}
+	return 1e6 / rate.Value, "ns/MB"
+}
+
 func benchUnit(m metric.Metric, workload results.Workload) string {
-	switch m.Name {
-	case "rate":
+	if m.Name == metric.Rate.Name {
 		return m.Unit(workload)
-	case "time":
-		return "ns/op"
 	}
 	return strings.ReplaceAll(m.Name, ".", "-") + "-" + m.Unit(workload)
 }

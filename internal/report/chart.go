@@ -30,7 +30,14 @@ type chart struct {
 	// scatter leaves marks unjoined, and draws a rule across at each of limits.
 	scatter bool
 	limits  []float64
-	bars    []bar
+	// timeline fills a row of the page, on an axis that need not start at 0. It
+	// has a rule at each of steps, and its levels are drawn as a plain line.
+	timeline bool
+	steps    []float64
+	levels   marks
+	bars     []bar
+	// dense bars take one line each, in columns.
+	dense bool
 }
 
 type line struct {
@@ -44,6 +51,7 @@ type mark struct{ x, y, below, above float64 }
 type bar struct {
 	label string
 	value float64
+	tone  tone
 }
 
 type marks []mark
@@ -62,8 +70,11 @@ var (
 	limitColour = color.RGBA{0xe0, 0x44, 0x44, 0xff}
 )
 
+// The widths that a chart is drawn at. A wide one gets a row of the page to itself.
+const narrowChart, wideChart = 370, 1000
+
 // svg draws the chart's lines. The page's style sheet colours its text.
-func (c *chart) svg() (string, error) {
+func (c *chart) svg(width vg.Length) (string, error) {
 	p := plot.New()
 	p.BackgroundColor = nil
 	grid := plotter.NewGrid()
@@ -84,17 +95,16 @@ func (c *chart) svg() (string, error) {
 	if extent := max(p.X.Max, p.Y.Max, -p.Y.Min); !(extent < 1e30) {
 		return "", errors.New("its values are out of range")
 	}
-	c.scaleX(&p.X)
+	c.scaleX(&p.X, width)
 	c.scaleY(&p.Y)
+	if err := c.addSteps(p); err != nil {
+		return "", err
+	}
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Width, axis.Tick.Width, axis.Tick.Length, axis.Padding = 0, 0, 0, 7
 		axis.Tick.Label.Font.Variant, axis.Tick.Label.Font.Size = "Sans", 12
 	}
-	// A scatter has many places along x, and gets a row of the page to itself.
-	width, height := vg.Length(370), vg.Length(230)
-	if c.scatter {
-		width = 1000
-	}
+	const height vg.Length = 230
 	canvas := vgsvg.New(width, height)
 	p.Draw(draw.Crop(draw.New(canvas), 2, -8, 2, -4))
 	var out strings.Builder
@@ -115,7 +125,7 @@ func (c *chart) addLine(p *plot.Plot, m marks, colour color.RGBA) error {
 	path.Color, path.Width = colour, 1.75
 	dots.Color, dots.Shape, dots.Radius = colour, draw.CircleGlyph{}, 2.75
 	switch {
-	case c.scatter:
+	case c.scatter || c.timeline:
 		dots.Color, dots.Radius = color.NRGBA{colour.R, colour.G, colour.B, 0xb0}, 2.25
 		p.Add(dots)
 	case len(m) > 40:
@@ -130,12 +140,37 @@ func (c *chart) addLine(p *plot.Plot, m marks, colour color.RGBA) error {
 			return err
 		}
 		whiskers.Color, whiskers.CapWidth = colour, 5
+		if c.timeline {
+			whiskers.Color, whiskers.CapWidth = color.NRGBA{colour.R, colour.G, colour.B, 0x50}, 0
+		}
 		p.Add(whiskers)
 	}
 	return nil
 }
 
-func (c *chart) scaleX(axis *plot.Axis) {
+// addSteps follows the scaling, since its rules span the y axis.
+func (c *chart) addSteps(p *plot.Plot) error {
+	if c.levels == nil {
+		return nil
+	}
+	level, err := plotter.NewLine(c.levels)
+	if err != nil {
+		return err
+	}
+	level.Color, level.Width = palette[1], 1.75
+	p.Add(level)
+	for _, x := range c.steps {
+		rule, err := plotter.NewLine(marks{{x: x, y: p.Y.Min}, {x: x, y: p.Y.Max}})
+		if err != nil {
+			return err
+		}
+		rule.Color, rule.Dashes = limitColour, []vg.Length{4, 3}
+		p.Add(rule)
+	}
+	return nil
+}
+
+func (c *chart) scaleX(axis *plot.Axis, width vg.Length) {
 	if c.categories == nil {
 		axis.Min, axis.Max = 0, max(axis.Max, 1)
 		axis.Tick.Marker = roundTicks(axis.Min, axis.Max, c.formatX)
@@ -144,6 +179,9 @@ func (c *chart) scaleX(axis *plot.Axis) {
 	mostLabels := 8
 	if c.scatter {
 		mostLabels = 34
+	}
+	if c.timeline {
+		mostLabels = int(width) / (12 * max(len(c.categories[0]), 10))
 	}
 	var ticks plot.ConstantTicks
 	for i := 0; i < len(c.categories); i += (len(c.categories) + mostLabels - 1) / mostLabels {
@@ -165,6 +203,10 @@ func (c *chart) scaleY(axis *plot.Axis) {
 	case c.scatter:
 		margin := max(axis.Max-axis.Min, 1) / 10
 		axis.Min, axis.Max = axis.Min-margin, axis.Max+margin
+	case c.timeline:
+		// An axis that spans at least 20% keeps noise from looking like a trend.
+		margin := max((axis.Max-axis.Min)/10, (0.2*axis.Max-(axis.Max-axis.Min))/2, 1e-9)
+		axis.Min, axis.Max = max(axis.Min-margin, 0), axis.Max+margin
 	default:
 		// An axis from zero keeps noise from looking like a trend.
 		axis.Min, axis.Max = 0, max(axis.Max*1.15, 1e-9)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -24,8 +25,12 @@ type comparisonSubject struct {
 func (c comparisonSubject) document() *document {
 	doc := &document{
 		tone: bad, verdict: string(c.Verdict), problems: capped(c.Reasons), warnings: capped(c.Warnings),
-		title:   fmt.Sprintf("%s against %s, on %s", c.New.Path, c.Base.Path, c.where()),
-		machine: []fact{{"BASE", sideSentence(c.Base)}, {"NEW", sideSentence(c.New)}},
+		title: c.New.Path + " against " + c.Base.Path,
+	}
+	// A comparison that was refused has only its reasons.
+	if c.Base.Results > 0 {
+		doc.title += ", on " + c.where()
+		doc.machine = []fact{{"BASE", sideSentence(c.Base)}, {"NEW", sideSentence(c.New)}}
 	}
 	switch c.Verdict {
 	case compare.Pass:
@@ -33,6 +38,11 @@ func (c comparisonSubject) document() *document {
 	case compare.Undecided:
 		doc.tone = caution
 	}
+	if c.Alpha == 0 {
+		doc.tone = bad
+		return doc
+	}
+	c.addHosts(doc)
 	count := map[compare.Outcome]int{}
 	for _, change := range c.Changes {
 		count[change.Outcome]++
@@ -53,6 +63,10 @@ func (c comparisonSubject) document() *document {
 	if len(doc.sections) > 0 {
 		doc.sections[len(doc.sections)-1].notes = []string{fmt.Sprintf(
 			"Medians of n samples, with ± for 95%% confidence. p is Mann-Whitney's, corrected for %s.", quantity.Plural(c.Tests, "test"))}
+		if c.Hosts != nil {
+			last := &doc.sections[len(doc.sections)-1]
+			last.notes = append(last.notes, "Where that test decides nothing, the change and p are those of the hosts' pairs.")
+		}
 	}
 	if len(c.Differences) > 0 {
 		t := &table{columns: []column{{name: "what", words: true}, {name: "BASE", words: true}, {name: "NEW", words: true}}}
@@ -82,19 +96,10 @@ func sideSentence(side compare.Side) string {
 	return fmt.Sprintf("%s: %s, backend %s, GPU %s, CPU %s", side.Path, quantity.Plural(side.Results, "result"), side.Backend, side.GPU, side.CPU)
 }
 
-// metricOf makes do with plain numbers for a metric of a later release.
-func metricOf(change compare.Change) metric.Metric {
-	known := slices.Concat(metric.All(), metric.Overheads())
-	if i := slices.IndexFunc(known, func(m metric.Metric) bool { return m.Name == change.Metric }); i >= 0 {
-		return known[i]
-	}
-	return metric.Metric{}
-}
-
 func (c comparisonSubject) worst() (worst *compare.Change) {
 	least := math.Inf(1)
 	for i, change := range c.Changes {
-		if gain := metric.Number(change.Percent) * float64(metricOf(change).Better); gain < least {
+		if gain := metric.Number(change.Percent) * float64(change.Measured().Better); gain < least {
 			least, worst = gain, &c.Changes[i]
 		}
 	}
@@ -102,9 +107,9 @@ func (c comparisonSubject) worst() (worst *compare.Change) {
 }
 
 func changeSection(changes []compare.Change) section {
-	m := metricOf(changes[0])
+	m := changes[0].Measured()
 	t := &table{columns: slices.Concat([]column{{name: "#", spare: true}, {name: "point", words: true}},
-		numbers("BASE", "±", "NEW", "±", "change", "p", "n"), []column{{name: "outcome", words: true}})}
+		numbers("BASE", "±", "NEW", "±", "change", "p", "n"), []column{{name: "outcome", words: true}, {name: "more runs"}})}
 	for i, change := range changes {
 		cells, sizes := []string{fmt.Sprint(i + 1), change.Label}, []string{"0", "0"}
 		for side, sample := range []*compare.Sample{change.Base, change.New} {
@@ -115,18 +120,34 @@ func changeSection(changes []compare.Change) section {
 			reach := max(metric.Number(sample.High)-sample.Median, sample.Median-metric.Number(sample.Low))
 			cells, sizes[side] = append(cells, m.Format(change.Workload, sample.Median), percent(reach/sample.Median)), fmt.Sprint(len(sample.Values))
 		}
-		outcome, rowTone := string(change.Outcome), neutral
-		switch change.Outcome {
-		case compare.Regressed, compare.Missing:
-			outcome, rowTone = strings.ToUpper(outcome), bad
-		case compare.Improved:
-			rowTone = good
-		case compare.Noisy, compare.TooFew:
-			rowTone = caution
-		}
-		t.add(rowTone, append(cells, change.Signed(), pValue(change.P), strings.Join(sizes, "+"), outcome)...)
+		outcome, rowTone := outcomeCell(change)
+		t.add(rowTone, append(cells, change.Signed(), pValue(change.P), strings.Join(sizes, "+"), outcome, moreRuns(change))...)
 	}
 	return section{heading: changes[0].Metric, table: t.compact(), decisive: true}
+}
+
+func outcomeCell(change compare.Change) (string, tone) {
+	outcome := string(change.Outcome)
+	switch change.Outcome {
+	case compare.Regressed, compare.Missing:
+		return strings.ToUpper(outcome), bad
+	case compare.Improved:
+		return outcome, good
+	case compare.Unsettled, compare.Noisy, compare.TooFew:
+		return outcome, caution
+	}
+	return outcome, neutral
+}
+
+// moreRuns is empty for a change that is decided.
+func moreRuns(change compare.Change) string {
+	switch change.MoreRuns {
+	case 0:
+		return ""
+	case compare.MostRuns:
+		return "many"
+	}
+	return fmt.Sprint(change.MoreRuns)
 }
 
 func pValue(p *float64) string {
@@ -144,7 +165,7 @@ func (c comparisonSubject) sampleChart(changes []compare.Change) chart {
 	out := chart{
 		title: "Samples of " + changes[0].Metric + ", against the BASE median", caption: "By the point's # in the table. The dashed line is the threshold.",
 		scatter: true, lines: []line{{name: "BASE"}, {name: "NEW"}},
-		limits: []float64{-c.ThresholdPercent * float64(metricOf(changes[0]).Better)},
+		limits: []float64{-c.ThresholdPercent * float64(changes[0].Measured().Better)},
 		format: func(percent float64) string { return fmt.Sprintf("%.1f%%", percent) },
 	}
 	const mostPoints, mostSamples = 100, 50
@@ -166,7 +187,7 @@ func (c comparisonSubject) sampleChart(changes []compare.Change) chart {
 
 func (c comparisonSubject) records() []record {
 	var records []record
-	for _, change := range c.Changes {
+	for _, change := range slices.Concat(c.Changes, c.Hosts) {
 		var r record
 		r.text("verdict", string(c.Verdict))
 		r.text("backend", c.New.Backend)
@@ -187,6 +208,8 @@ func (c comparisonSubject) records() []record {
 		r.number("change_percent", metric.Number(change.Percent))
 		r.number("corrected_p", metric.Number(change.P))
 		r.text("outcome", string(change.Outcome))
+		r.text("more_runs", moreRuns(change))
+		r.text("host", change.Host)
 		records = append(records, r)
 	}
 	if records == nil {
@@ -196,22 +219,36 @@ func (c comparisonSubject) records() []record {
 }
 
 func (c comparisonSubject) suites() []junit.Suite {
-	suite := junit.Suite{Name: "gpuspin.compare." + c.New.Backend, Cases: []junit.Case{
-		failedUnless(c.Verdict == compare.Pass, junit.Case{Name: "verdict", Message: string(c.Verdict), Lines: capped(slices.Concat(c.Reasons, c.Warnings))}),
-	}}
+	verdict := junit.Case{Name: "verdict", Message: string(c.Verdict), Lines: capped(slices.Concat(c.Reasons, c.Warnings))}
+	if c.Err() != nil {
+		verdict.Outcome = junit.Failed
+	} else if c.Verdict != compare.Pass {
+		verdict.Outcome = junit.Skipped
+	}
+	suite := junit.Suite{Name: "gpuspin.compare." + cmp.Or(c.New.Backend, unknown), Cases: []junit.Case{verdict}}
 	for _, change := range c.Changes {
-		test := junit.Case{Name: fmt.Sprint(change.Metric, " ", change.Workload, " ", change.Settings), Message: string(change.Outcome)}
-		if change.Base != nil && change.New != nil {
-			format := formatOf(metricOf(change), change.Workload)
-			test.Message += fmt.Sprintf(": %s to %s (%s, p %s)", format(change.Base.Median), format(change.New.Median), change.Signed(), pValue(change.P))
-		}
-		switch change.Outcome {
-		case compare.Regressed, compare.Missing:
-			test.Outcome = junit.Failed
-		case compare.TooFew, compare.Added:
-			test.Outcome = junit.Skipped
-		}
-		suite.Cases = append(suite.Cases, test)
+		suite.Cases = append(suite.Cases, changeCase(fmt.Sprint(change.Metric, " ", change.Workload, " ", change.Settings), change))
+	}
+	for _, changes := range c.ByHost() {
+		suite.Cases = append(suite.Cases, changeCase("host "+changes[0].Host, changes[0]))
 	}
 	return []junit.Suite{suite}
+}
+
+func changeCase(name string, change compare.Change) junit.Case {
+	test := junit.Case{Name: name, Message: string(change.Outcome)}
+	if change.Base != nil && change.New != nil {
+		format := formatOf(change.Measured(), change.Workload)
+		test.Message += fmt.Sprintf(": %s to %s (%s, p %s)", format(change.Base.Median), format(change.New.Median), change.Signed(), pValue(change.P))
+	}
+	if change.Host != "" {
+		test.Lines = []string{change.Metric + " at " + change.Label}
+	}
+	switch change.Outcome {
+	case compare.Regressed, compare.Missing:
+		test.Outcome = junit.Failed
+	case compare.TooFew, compare.Added, compare.Unsettled:
+		test.Outcome = junit.Skipped
+	}
+	return test
 }

@@ -4,9 +4,12 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/plain"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
@@ -60,6 +63,7 @@ func runRecords(result *results.Result) []record {
 		r := runRecord(result, run)
 		views[run.Workload].addFigures(&r, run)
 		r.text("error", orEmpty(run.Error))
+		r.history(result, run.BeginUnixNs, run.Devices)
 		records = append(records, r)
 	}
 	if records == nil {
@@ -67,6 +71,8 @@ func runRecords(result *results.Result) []record {
 		r.text("status", string(result.Status))
 		r.text("backend", orEmpty(result.Backend))
 		r.text("error", orEmpty(result.Error))
+		r.text("host", result.Host.Name)
+		r.history(result, result.StartUnixNs, result.Devices)
 		return []record{r}
 	}
 	return records
@@ -84,10 +90,30 @@ func workerRecords(result *results.Result) []record {
 			r.number("os_thread_id", float64(worker.OSThreadID))
 			r.number("device_index", float64(worker.Device))
 			r.figures(&worker.Figures)
+			r.history(result, run.BeginUnixNs, run.Devices)
 			records = append(records, r)
 		}
 	}
 	return records
+}
+
+// history adds what it takes to plot a record over time, and to explain a step.
+func (r *record) history(result *results.Result, unixNs int64, devices []results.Device) {
+	when := ""
+	if unixNs > 0 {
+		when = time.Unix(0, unixNs).UTC().Format("2006-01-02T15:04:05.000Z")
+	}
+	r.text("time", when)
+	var drivers, runtimes []string
+	for i := range devices {
+		drivers, runtimes = append(drivers, orEmpty(devices[i].DriverVersion)), append(runtimes, orEmpty(devices[i].RuntimeVersion))
+	}
+	r.text("driver", strings.Join(unique(drivers), ", "))
+	r.text("runtime", strings.Join(unique(runtimes), ", "))
+	r.text("gpuspin", result.Gpuspin)
+	for _, key := range slices.Sorted(maps.Keys(result.Labels)) {
+		r.text("label_"+plain.Line(key), result.Labels[key])
+	}
 }
 
 func orEmpty(text *string) string {

@@ -69,6 +69,8 @@ type section struct {
 type table struct {
 	columns []column
 	rows    []row
+	// mostLines, if set, is what a terminal gives the rows. Past it, they are cut short.
+	mostLines int
 }
 
 type column struct {
@@ -97,7 +99,7 @@ func (t *table) add(tone tone, cells ...string) {
 }
 
 func (t *table) without(i int) *table {
-	out := &table{columns: slices.Delete(slices.Clone(t.columns), i, i+1)}
+	out := &table{mostLines: t.mostLines, columns: slices.Delete(slices.Clone(t.columns), i, i+1)}
 	for _, r := range t.rows {
 		out.add(r.tone, slices.Delete(slices.Clone(r.cells), i, i+1)...)
 	}

@@ -48,7 +48,7 @@ func shareChart(point metric.Point) chart {
 	case len(trial) > 1:
 		c.title = "Rate by rank"
 		for _, r := range ranksOf([]metric.Point{point}) {
-			c.addBar(fmt.Sprintf("%d on %s", r.run.Rank, r.run.Host.Name), metric.SpreadOf(r.rates).Median)
+			c.addBar(fmt.Sprintf("rank %d on %s", r.run.Rank, r.run.Host.Name), metric.SpreadOf(r.rates).Median)
 		}
 	case len(point.Trials) > 1:
 		c.title = "Rate by repeat"
@@ -66,15 +66,8 @@ func shareChart(point metric.Point) chart {
 		c.title = "Rate"
 		c.addBar(metric.Join(metric.Notable(point.Config)), point.Median(metric.Rate))
 	}
-	if n := len(c.bars); n > mostRows {
-		// Many bars say more as one curve from the slowest to the fastest.
-		slices.SortFunc(c.bars, func(a, b bar) int { return cmp.Compare(a.value, b.value) })
-		curve := line{}
-		for i, b := range c.bars {
-			curve.marks = append(curve.marks, mark{x: float64(i + 1), y: b.value})
-		}
-		c.bars, c.lines, c.caption = nil, []line{curve}, fmt.Sprintf("All %d, from the slowest to the fastest.", n)
-		c.formatX = func(x float64) string { return fmt.Sprint(x) }
+	if len(c.bars) > mostRows {
+		c.sortBars()
 	}
 	return c
 }
@@ -204,6 +197,16 @@ func timeChart(run *results.Run, where string) chart {
 
 func (c *chart) addBar(label string, value float64) {
 	if value >= 0 && !math.IsInf(value, 0) {
-		c.bars = append(c.bars, bar{label, value})
+		c.bars = append(c.bars, bar{label: label, value: value})
+	}
+}
+
+// sortBars makes many bars into a dense list from the slowest, each still with its label.
+func (c *chart) sortBars() {
+	const most = 256
+	slices.SortStableFunc(c.bars, func(a, b bar) int { return cmp.Compare(a.value, b.value) })
+	c.dense, c.caption = true, fmt.Sprintf("All %d, from the slowest to the fastest.", len(c.bars))
+	if len(c.bars) > most {
+		c.bars, c.caption = c.bars[:most], fmt.Sprintf("The slowest %d of %d.", most, len(c.bars))
 	}
 }

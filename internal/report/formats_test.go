@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/csv"
 	"encoding/xml"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -217,5 +218,42 @@ func TestRateOverTimeLeavesOutThePartialInterval(t *testing.T) {
 	run := sample.Dispatch(1, 1e5)
 	if got := timeChart(&run, "").lines[0].marks; len(got) != 4 || got[1] != (mark{x: 1.5e6, y: 1e5}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestTheFirstBenchFigureFallsWhenThingsGetBetter(t *testing.T) {
+	for want, run := range map[string]results.Run{
+		" 2000 10000 ns/op 100000 dispatches/s": sample.Dispatch(2, 1e5),
+		" 1 25000 ns/MB 40 GB/s":                sample.Copy("h2d", results.Pair{}, 1<<20, 40),
+		" 1 100 ns/op 10 GB/s":                  sample.Collective(0, 1, 1000, 10),
+	} {
+		if text := rendered(t, "bench", of(sample.Result(run))); !strings.Contains(text, want) {
+			t.Errorf("no %q in\n%s", want, text)
+		}
+	}
+}
+
+func TestManyRanksKeepTheirNumbersInTheChart(t *testing.T) {
+	var runs []results.Run
+	for rank := range 64 {
+		runs = append(runs, sample.Rank(rank, 64, map[bool]float64{true: 7e4, false: 1e5}[rank == 41]).Runs[0])
+	}
+	if c := of(sample.Result(runs...)).document().charts[0]; len(c.bars) != 64 || c.bars[0].label != "rank 41 on node41" {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestASurveyKeepsStringsAsText(t *testing.T) {
+	var subjects []Subject
+	for i := range 30 {
+		result := sample.Host(i%3, i/3, 1e5-3e4*float64(i/15), 1e5/float64(1+i%3/2))
+		result.Runs[0].Host.Name += hostile
+		result.Labels = map[string]string{hostile: fmt.Sprint(hostile, i/15)}
+		subjects = append(subjects, resultSubject{Result: result, source: source{hostile}})
+	}
+	for _, format := range []string{"markdown", "html", "junit"} {
+		if text := rendered(t, format, subjects...); strings.Contains(text, "<script") || strings.Contains(text, "\x1b") || !strings.Contains(text, "HYPERLINK") {
+			t.Errorf("%s:\n%s", format, text)
+		}
 	}
 }

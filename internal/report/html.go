@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 
+	"gonum.org/v1/plot/vg"
+
 	"github.com/gpuspin/gpuspin/internal/cli/plain"
 )
 
@@ -52,10 +54,16 @@ type pageCell struct {
 
 type pageChart struct {
 	Title, Caption string
-	SVG            template.HTML
-	Wide           bool
-	Legend         []pageFact
-	Bars           []pageFact
+	// Narrow, if set, replaces SVG on a small screen.
+	SVG, Narrow template.HTML
+	Wide, Dense bool
+	Legend      []pageFact
+	Bars        []pageBar
+}
+
+type pageBar struct {
+	Name, Value, Width string
+	Tone               tone
 }
 
 // writeHTML writes one page that needs no script and no other file.
@@ -133,18 +141,28 @@ func pageSectionOf(s section) pageSection {
 }
 
 func pageChartOf(c *chart) pageChart {
-	out := pageChart{Title: plain.Line(c.title), Caption: plain.Line(c.caption), Wide: c.scatter}
+	out := pageChart{Title: plain.Line(c.title), Caption: plain.Line(c.caption), Wide: c.scatter || c.timeline || c.dense, Dense: c.dense}
 	longest := 0.0
 	for _, b := range c.bars {
 		longest = max(longest, b.value)
 	}
 	for _, b := range c.bars {
-		out.Bars = append(out.Bars, pageFact{plain.Line(b.label), c.format(b.value), fmt.Sprintf("%.1f", 100*b.value/max(longest, 1e-300))})
+		out.Bars = append(out.Bars, pageBar{plain.Line(b.label), c.format(b.value), fmt.Sprintf("%.1f", 100*b.value/max(longest, 1e-300)), b.tone})
 	}
 	if len(c.lines) == 0 {
 		return out
 	}
-	svg, err := c.svg()
+	width := vg.Length(narrowChart)
+	if out.Wide {
+		width = wideChart
+	}
+	svg, err := c.svg(width)
+	if err == nil && c.timeline {
+		// Scrolling would hide the newest results, which matter most.
+		var narrow string
+		narrow, err = c.svg(narrowChart)
+		out.Narrow = template.HTML(narrow)
+	}
 	if err != nil {
 		out.Caption = "Not drawn: " + err.Error() + "."
 		return out

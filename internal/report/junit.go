@@ -33,7 +33,7 @@ func resultSuite(result *results.Result) junit.Suite {
 		suite.Cases = append(suite.Cases, failedUnless(point.Status() == results.OK, c))
 	}
 	for _, gate := range result.Gates {
-		suite.Cases = append(suite.Cases, failedUnless(gate.Passed, junit.Case{Name: "expect " + gate.Expression, Message: gate.Detail}))
+		suite.Cases = append(suite.Cases, failedUnless(gate.Passed, junit.Case{Name: strings.TrimSuffix("expect "+gate.Expression+" on "+gate.Host, " on "), Message: gate.Detail}))
 	}
 	return suite
 }

@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +33,13 @@ func machineFacts(result *results.Result, points []metric.Point) []fact {
 	}
 	if len(host.Environment) > 0 {
 		facts = append(facts, fact{"environment", strings.Join(host.Environment, " ")})
+	}
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(result.Labels)) {
+		labels = append(labels, key+"="+result.Labels[key])
+	}
+	if labels != nil {
+		facts = append(facts, fact{"labels", strings.Join(labels, " ")})
 	}
 	var kernels []string
 	for run := range runsOf(points) {

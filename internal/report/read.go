@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -16,6 +17,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/gate/compare"
 	"github.com/gpuspin/gpuspin/internal/profiler/validate"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/internal/report/junit"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -27,35 +29,64 @@ const (
 	maxMetrics        = 256
 )
 
-// Read opens files and folders of saved results, comparisons and verdicts. It
-// merges the files of a job's ranks, and warns of the copies that it leaves out.
-func Read(paths ...string) (subjects []Subject, warnings []string, err error) {
-	paths, err = resultset.Expand(paths...)
+// Saved is what some files and folders hold.
+type Saved struct {
+	Subjects []Subject
+	// Set has the results among them, and the files that are of no known kind.
+	resultset.Set
+}
+
+// Read opens files and folders of saved results, comparisons and verdicts. A file
+// that cannot be read becomes a subject that says so, unless it was all that was named.
+func Read(paths ...string) (saved Saved, err error) {
+	saved.Set, err = resultset.Read(paths...)
 	if err != nil {
-		return nil, nil, err
+		return saved, err
 	}
-	var files []resultset.File
-	for _, path := range paths {
-		result, resultErr := results.Read(path)
-		if resultErr == nil {
-			files = append(files, resultset.File{Path: path, Result: result})
-			continue
+	others := saved.Unreadable
+	saved.Unreadable = nil
+	for _, file := range others {
+		subject, err := readVerdict(file.Path)
+		if err != nil {
+			if !errors.Is(err, errNoVerdict) {
+				file.Err = fmt.Errorf("%s: %w", file.Path, err)
+			}
+			subject, saved.Unreadable = unreadableSubject{file.Err, source{file.Path}}, append(saved.Unreadable, file)
 		}
-		subject, err := readVerdict(path)
-		switch {
-		case errors.Is(err, errNoVerdict):
-			return nil, nil, resultErr
-		case err != nil:
-			return nil, nil, fmt.Errorf("%s: %w", path, err)
-		}
-		subjects = append(subjects, subject)
+		saved.Subjects = append(saved.Subjects, subject)
 	}
-	files, warnings = resultset.WithoutCopies(files)
-	files, err = resultset.MergeRanks(files)
-	for _, file := range files {
-		subjects = append(subjects, resultSubject{file.Result, source{file.Path}})
+	if len(paths) == 1 && len(saved.Unreadable) == 1 && saved.Unreadable[0].Path == paths[0] {
+		return saved, saved.Unreadable[0].Err
 	}
-	return subjects, warnings, err
+	for _, file := range saved.Files {
+		saved.Subjects = append(saved.Subjects, resultSubject{file.Result, source{file.Path}, len(file.Gates)})
+	}
+	return saved, nil
+}
+
+// unreadableSubject stands for a file that may have held a failure.
+type unreadableSubject struct {
+	err error
+	source
+}
+
+const unreadable = "unreadable"
+
+func (u unreadableSubject) reason() string { return strings.TrimPrefix(u.err.Error(), u.path+": ") }
+
+func (u unreadableSubject) document() *document {
+	return &document{tone: bad, verdict: unreadable, title: u.reason()}
+}
+
+func (u unreadableSubject) records() []record {
+	var r record
+	r.text("status", unreadable)
+	r.text("error", u.err.Error())
+	return []record{r}
+}
+
+func (u unreadableSubject) suites() []junit.Suite {
+	return []junit.Suite{{Name: "gpuspin.report", Cases: []junit.Case{{Name: u.path, Outcome: junit.Failed, Message: unreadable + ": " + u.reason()}}}}
 }
 
 var errNoVerdict = errors.New("no verdict")
@@ -78,6 +109,10 @@ func readVerdict(path string) (Subject, error) {
 }
 
 func decodeVerdict(data []byte, from source) (Subject, error) {
+	// Results are tried here too, by the thousand, and this spares decoding them.
+	if !bytes.Contains(data, []byte(`"verdict"`)) {
+		return nil, errNoVerdict
+	}
 	count := func(token string) int { return bytes.Count(data, []byte(token)) }
 	if len(data) > maxVerdictBytes || count("{")+count("null") > maxVerdictObjects || count(",") > maxVerdictValues {
 		if !bytes.Contains(data[:min(len(data), 256)], []byte(`"verdict"`)) {
@@ -105,7 +140,7 @@ func decodeVerdict(data []byte, from source) (Subject, error) {
 		if len(s.metricNames()) > maxMetrics {
 			return nil, fmt.Errorf("past the limit of %d metrics for a comparison", maxMetrics)
 		}
-		for _, change := range s.Changes {
+		for _, change := range slices.Concat(s.Changes, s.Hosts) {
 			// The workload decides the unit.
 			if _, known := views[change.Workload]; err == nil && !known {
 				err = fmt.Errorf("unknown workload %.64q", change.Workload)

@@ -27,11 +27,11 @@ func TestSavedFilesOfEveryKindReadBack(t *testing.T) {
 			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			got, _, err := Read(path)
+			got, err := Read(path)
 			switch {
 			case want != "" && (err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path)):
 				t.Errorf("subject %d: got %v, want %q", i, err, want)
-			case want == "" && (err != nil || rendered(t, "html", got...) != rendered(t, "html", subject)):
+			case want == "" && (err != nil || rendered(t, "html", got.Subjects...) != rendered(t, "html", subject)):
 				t.Errorf("subject %d reads back differently: %v", i, err)
 			}
 		}
@@ -58,10 +58,11 @@ func renderIfItOpens(t *testing.T, path string, data []byte) (opened bool) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	subjects, _, err := Read(path)
+	saved, err := Read(path)
 	if err != nil {
 		return false
 	}
+	subjects := saved.Subjects
 	for _, format := range []string{"table", "markdown", "html", "csv", "junit"} {
 		rendered(t, format, subjects...)
 	}

@@ -72,16 +72,19 @@ func render(w io.Writer, format string, subjects []Subject) error {
 	case "html":
 		return writeHTML(w, documents(subjects))
 	case "csv":
-		return writeRecords(w, gather(subjects, Subject.records))
+		return writeRecords(w, gather(byDate(subjects), Subject.records))
 	case "junit":
-		return junit.Write(w, gather(subjects, Subject.suites)...)
-	case "json":
+		return junit.Write(w, gather(summarized(subjects), Subject.suites)...)
+	}
+	// The other formats have no place for a file that could not be read.
+	subjects = slices.DeleteFunc(slices.Clone(subjects), func(s Subject) bool { _, is := s.(unreadableSubject); return is })
+	if format == "json" {
 		if len(subjects) != 1 {
 			return exit.Usage.Errorf("the json format holds one result, and these files hold %d: only the ranks of one job merge", len(subjects))
 		}
 		return plain.JSON(w, subjects[0])
 	}
-	all := Results(subjects)
+	all := Results(byDate(subjects))
 	if len(all) < len(subjects) {
 		return exit.Usage.Errorf("the %s format is only for the results of runs, not for a comparison or a profiler's verdict", format)
 	}
@@ -134,20 +137,39 @@ func Results(subjects []Subject) []*results.Result {
 
 // Warnings returns what the subjects warn of.
 func Warnings(subjects ...Subject) []string {
-	return unique(gather(subjects, func(s Subject) []string { return s.document().warnings }))
+	return capped(unique(gather(subjects, func(s Subject) []string {
+		if result, is := s.(resultSubject); is {
+			return result.Warnings
+		}
+		return s.document().warnings
+	})))
+}
+
+// byDate puts results in the order that they were made, after all other subjects.
+func byDate(subjects []Subject) []Subject {
+	start := func(s Subject) int64 {
+		if result, is := s.(resultSubject); is {
+			return result.StartUnixNs
+		}
+		return 0
+	}
+	return slices.SortedStableFunc(slices.Values(subjects), func(a, b Subject) int { return cmp.Compare(start(a), start(b)) })
 }
 
 // documents puts an overview before those of several subjects, so that a
-// failure cannot hide further down.
+// failure cannot hide further down. A survey that covers them all is one already.
 func documents(subjects []Subject) []*document {
+	subjects = summarized(subjects)
 	docs := gather(subjects, func(s Subject) []*document { return []*document{s.document()} })
-	if len(docs) == 1 {
+	for i := 0; i < len(docs) && len(docs) > 1; i++ {
+		docs[i].path = subjects[i].origin()
+	}
+	if s, is := subjects[0].(*survey); len(docs) == 1 || is && !slices.ContainsFunc(subjects[1:], s.omits) {
 		return docs
 	}
 	t := &table{columns: []column{{name: "file", words: true}, {name: "verdict", words: true}, {name: "figure", words: true}, {name: "what", words: true}}}
 	passed := 0
-	for i, doc := range docs {
-		doc.path = subjects[i].origin()
+	for _, doc := range docs {
 		figure, rowTone := "", doc.tone
 		if len(doc.headlines) > 0 {
 			figure = doc.headlines[0].name + " " + doc.headlines[0].sentence()
@@ -155,7 +177,7 @@ func documents(subjects []Subject) []*document {
 		if doc.tone == good {
 			passed, rowTone = passed+1, neutral
 		}
-		t.add(rowTone, doc.path, doc.verdict, figure, doc.title)
+		t.add(rowTone, cmp.Or(doc.path, "the results"), doc.verdict, figure, doc.title)
 	}
 	overview := &document{
 		tone: good, verdict: "ok", title: fmt.Sprintf("%d of %d reports are ok", passed, len(docs)),

@@ -18,6 +18,8 @@ import (
 type resultSubject struct {
 	*results.Result
 	source
+	// savedGates counts those of Gates that the file already had.
+	savedGates int
 }
 
 func (s resultSubject) records() []record { return runRecords(s.Result) }
@@ -27,8 +29,9 @@ func (s resultSubject) suites() []junit.Suite { return []junit.Suite{resultSuite
 func (s resultSubject) document() *document {
 	result := s.Result
 	points := metric.Points(result)
+	status, _ := resultset.Outcome(result)
 	doc := &document{
-		tone: statusTone(result.Status), verdict: string(result.Status), title: resultTitle(result, points),
+		tone: statusTone(status), verdict: string(status), title: resultTitle(result, points),
 		problems: capped(resultProblems(result)), warnings: capped(unique(result.Warnings)),
 		machine: machineFacts(result, points),
 	}

@@ -147,7 +147,7 @@ func TestLongNamesWrapAndAreNotCut(t *testing.T) {
 func TestAFailureAmongSeveralFilesIsAtTheTop(t *testing.T) {
 	var subjects []Subject
 	for i, result := range []*results.Result{sample.Repeats(1e5), mergedJob(2, 0)} {
-		subjects = append(subjects, resultSubject{result, source{fmt.Sprint(i, ".json")}})
+		subjects = append(subjects, resultSubject{Result: result, source: source{fmt.Sprint(i, ".json")}})
 	}
 	if text := rendered(t, "table", subjects...); !strings.HasPrefix(text, "not ok: 1 of 2") || !strings.Contains(text, "== 1.json\nfailed") {
 		t.Error(text)

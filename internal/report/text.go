@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -121,10 +122,14 @@ func writeTable(w io.Writer, t *table) {
 	for i, c := range t.columns {
 		header[i] = c.name
 	}
-	for _, r := range slices.Concat([]row{{cells: header}}, t.rows) {
+	rows, rowLines := t.rows, math.MaxInt
+	if t.mostLines > 0 && len(rows) > 0 {
+		rows, rowLines = rows[:min(len(rows), t.mostLines)], max(t.mostLines/len(rows), 1)
+	}
+	for _, r := range slices.Concat([]row{{cells: header}}, rows) {
 		cells, height := make([][]string, len(r.cells)), 0
 		for i, cell := range r.cells {
-			cells[i] = wrap(plain.Line(cell), widths[i])
+			cells[i] = clip(wrap(plain.Line(cell), widths[i]), rowLines, widths[i])
 			height = max(height, len(cells[i]))
 		}
 		for n := range height {
@@ -139,6 +144,17 @@ func writeTable(w io.Writer, t *table) {
 			fmt.Fprintln(w, strings.TrimRight(line, " "))
 		}
 	}
+	if left := len(t.rows) - len(rows); left > 0 {
+		fmt.Fprintf(w, "  The other %d rows are in the Markdown and HTML formats.\n", left)
+	}
+}
+
+// clip ends a cell's lines with an ellipsis if they are too many.
+func clip(lines []string, most, width int) []string {
+	if len(lines) <= most {
+		return lines
+	}
+	return append(lines[:most-1], wrap(lines[most-1], max(width-3, 1))[0]+"...")
 }
 
 // fit drops spare columns and then narrows the widest, until the table fits.

@@ -4,9 +4,12 @@ package sample
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -130,11 +133,33 @@ func Rank(rank, size int, rate float64) *results.Result {
 	return result
 }
 
+// Host is one run on the host of that number, so many nights after the first.
+// It has a GPU and a worker for each of the rates.
+func Host(number, night int, rates ...float64) *results.Result {
+	total := 0.0
+	for _, rate := range rates {
+		total += rate
+	}
+	r := Dispatch(len(rates), total)
+	config, _ := r.Config.(results.DispatchConfig)
+	config.ThreadsPerDevice = 1
+	r.Config, r.Host.Name, r.Devices = config, fmt.Sprintf("node%02d", number), nil
+	for i, rate := range rates {
+		r.Devices = append(r.Devices, Device(i))
+		r.Workers[i].Device, r.Workers[i].Figures = i, figures(config.Iterations, rate)
+	}
+	later := int64(night) * int64(24*time.Hour)
+	r.BeginUnixNs, r.StartUnixNs, r.EndUnixNs = r.BeginUnixNs+later, new(*r.StartUnixNs+later), r.EndUnixNs+later
+	result := Result(r)
+	result.Host, result.Devices, result.StartUnixNs, result.EndUnixNs = r.Host, r.Devices, r.BeginUnixNs, r.EndUnixNs
+	return result
+}
+
 // Save writes the result into dir, and returns its path.
 func Save(t testing.TB, dir, name string, result *results.Result) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	if err := result.Write(path); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), result.Write(path)); err != nil {
 		t.Fatal(err)
 	}
 	return path

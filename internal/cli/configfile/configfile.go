@@ -8,6 +8,7 @@ package configfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -162,6 +163,26 @@ func (f *File) Unused(ctx *kong.Context) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.sections[""])), func(key string) bool {
 		return slices.ContainsFunc(ctx.Flags(), func(flag *kong.Flag) bool { return canonical(flag.Name) == key && readsTop(flag) })
 	})
+}
+
+// Replaced says what replaces a list that the file has for a flag, where a user
+// might take the two to add up. It is empty if nothing does.
+func (f *File) Replaced(ctx *kong.Context, key string) string {
+	i := slices.IndexFunc(ctx.Flags(), func(flag *kong.Flag) bool { return canonical(flag.Name) == key })
+	if i < 0 {
+		return ""
+	}
+	flag, command := ctx.Flags()[i], ctx.Selected().Name
+	own, inSection := f.sections[command][key]
+	top, atTop := f.sections[""][key]
+	atTop = atTop && readsTop(flag)
+	switch {
+	case given(ctx, flag) && (inSection || atTop):
+		return fmt.Sprintf("--%s or its variable replaces %[1]s on line %d", key, cmp.Or(own.line, top.line))
+	case inSection && atTop && slices.ContainsFunc(top.values, func(value string) bool { return !slices.Contains(own.values, value) }):
+		return fmt.Sprintf("%s under %s replaces %[1]s on line %[3]d", key, command, top.line)
+	}
+	return ""
 }
 
 func readsTop(flag *kong.Flag) bool { return flag.Tag.Get("config") != "section" }

@@ -26,6 +26,14 @@ func (s *Set) InputResults(paths ...string) {
 	})
 }
 
+// InputSet is InputResults for files that have been read already.
+func (s *Set) InputSet(set resultset.Set) {
+	s.Input(set.Paths...)
+	for _, file := range set.Files {
+		s.Input(Records(file.Result)...)
+	}
+}
+
 func recordsOf(path string) []string {
 	// A pipe can be read only once, and the command needs it.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {

@@ -3,6 +3,7 @@ package resultset
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ const maxRanks = 1 << 20
 
 // MergeRanks joins the files that the ranks of a job wrote apart. Other files
 // pass through. A job that lacks a rank has failed, and names it in Job.Missing.
-func MergeRanks(files []File) ([]File, error) {
+func MergeRanks(files []File) (merged []File, unmerged []Unreadable) {
 	type jobKey struct {
 		id   string
 		size int
@@ -28,29 +29,49 @@ func MergeRanks(files []File) ([]File, error) {
 			continue
 		}
 		if job.Rank < 0 || job.Rank >= job.Size || job.Size > maxRanks {
-			return nil, fmt.Errorf("%s: damaged result: rank %d of %d, where the limit is %d ranks", file.Path, job.Rank, job.Size, maxRanks)
+			err := fmt.Errorf("%s: damaged result: rank %d of %d, where the limit is %d ranks", file.Path, job.Rank, job.Size, maxRanks)
+			unmerged = append(unmerged, Unreadable{file.Path, err})
+			continue
 		}
-		key := jobKey{size: job.Size}
-		if job.ID != nil {
-			key.id = *job.ID
-		}
+		key := jobKey{*cmp.Or(job.ID, new("")), job.Size}
 		if _, known := position[key]; !known {
 			position[key], groups = len(groups), append(groups, nil)
 		}
 		groups[position[key]] = append(groups[position[key]], file)
 	}
-	merged := make([]File, len(groups))
-	for i, group := range groups {
-		merged[i] = group[0]
-		if apart(group[0].Job) {
-			whole, err := mergeJob(group)
+	for _, group := range groups {
+		if !apart(group[0].Job) {
+			merged = append(merged, group[0])
+			continue
+		}
+		for _, job := range splitByFolder(group) {
+			whole, err := mergeJob(job)
 			if err != nil {
-				return nil, err
+				unmerged = append(unmerged, Unreadable{job[0].Path, err})
+			} else {
+				merged = append(merged, whole)
 			}
-			merged[i] = whole
 		}
 	}
-	return merged, nil
+	return merged, unmerged
+}
+
+// splitByFolder takes each folder to hold a job of its own, if the files have
+// some rank twice. Otherwise they are one job, which may have a folder for each host.
+func splitByFolder(files []File) (jobs [][]File) {
+	ranks, position := map[int]bool{}, map[string]int{}
+	for _, file := range files {
+		ranks[file.Job.Rank] = true
+		folder := filepath.Dir(file.Path)
+		if _, known := position[folder]; !known {
+			position[folder], jobs = len(jobs), append(jobs, nil)
+		}
+		jobs[position[folder]] = append(jobs[position[folder]], file)
+	}
+	if len(ranks) == len(files) {
+		return [][]File{files}
+	}
+	return jobs
 }
 
 func apart(job *results.Job) bool { return job != nil && job.Size > 1 && !job.Gathered }
@@ -101,7 +122,7 @@ func checkOneJob(files []File) (backend *string, err error) {
 		rank := file.Job.Rank
 		if i > 0 && files[i-1].Job.Rank == rank {
 			return nil, fmt.Errorf("%s and %s are both rank %d of %d, and nothing tells their jobs apart: "+
-				"merge each job's files alone, with gpuspin report --format json", files[i-1].Path, file.Path, rank, file.Job.Size)
+				"give each job a folder of its own", files[i-1].Path, file.Path, rank, file.Job.Size)
 		}
 		backend = cmp.Or(backend, file.Backend)
 		if file.Backend != nil && *file.Backend != *backend {

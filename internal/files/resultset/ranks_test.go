@@ -57,7 +57,7 @@ func TestFilesThatCannotBeOneJobAreRefused(t *testing.T) {
 		"rank 5 of 2":  rankFiles(nil, 2, 5),
 		"the limit is": rankFiles(nil, 1<<30, 0),
 	} {
-		if _, err := MergeRanks(files); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := MergeRanks(files); len(err) != 1 || !strings.Contains(err[0].Err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -6,16 +6,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gpuspin/gpuspin/results"
 )
 
 // All the files of a report, or of one side of a comparison, are held in memory.
 const (
-	maxFiles = 10_000
-	maxBytes = 512 << 20
+	maxFiles = 100_000
+	maxBytes = 2 << 30
 )
 
 // File is a result and where it came from.
@@ -24,7 +26,57 @@ type File struct {
 	*results.Result
 }
 
-// Expand replaces each folder by the .json files directly in it.
+// Unreadable is a file that gave no result. Err names the file.
+type Unreadable struct {
+	Path string
+	Err  error
+}
+
+// Set is all that some paths hold.
+type Set struct {
+	// Files has a result for each process or job.
+	Files      []File
+	Unreadable []Unreadable
+	Warnings   []string
+	// Paths are the files that were opened.
+	Paths []string
+}
+
+// Read opens files and folders, leaves out copies, and merges the files of each
+// job. A file that cannot be read hides no other.
+func Read(paths ...string) (set Set, err error) {
+	set.Paths, err = Expand(paths...)
+	if err != nil {
+		return set, err
+	}
+	all, failures := make([]*results.Result, len(set.Paths)), make([]error, len(set.Paths))
+	var readers sync.WaitGroup
+	// A large file takes several times its size while it is decoded, so few are read at once.
+	n := min(runtime.GOMAXPROCS(0), 4)
+	for first := range n {
+		readers.Go(func() {
+			for i := first; i < len(all); i += n {
+				all[i], failures[i] = results.Read(set.Paths[i])
+			}
+		})
+	}
+	readers.Wait()
+	for i, path := range set.Paths {
+		if failures[i] != nil {
+			set.Unreadable = append(set.Unreadable, Unreadable{path, failures[i]})
+		} else {
+			set.Files = append(set.Files, File{path, all[i]})
+		}
+	}
+	set.Files, set.Warnings = WithoutCopies(set.Files)
+	var unmerged []Unreadable
+	set.Files, unmerged = MergeRanks(set.Files)
+	set.Unreadable = append(set.Unreadable, unmerged...)
+	return set, nil
+}
+
+// Expand replaces each folder by the .json files in it and in its subfolders.
+// Names that start with a dot are left out.
 func Expand(paths ...string) ([]string, error) {
 	var files []string
 	for _, path := range paths {
@@ -32,19 +84,11 @@ func Expand(paths ...string) ([]string, error) {
 			files = append(files, path)
 			continue
 		}
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, err
-		}
-		before := len(files)
-		for _, entry := range entries {
-			if name := entry.Name(); !entry.IsDir() && strings.EqualFold(filepath.Ext(name), ".json") && !strings.HasPrefix(name, ".") {
-				files = append(files, filepath.Join(path, name))
-			}
-		}
-		if len(files) == before {
+		found := walk(path, map[string]bool{})
+		if found == nil {
 			return nil, fmt.Errorf("%s: the folder has no .json file", path)
 		}
+		files = append(files, found...)
 	}
 	var size int64
 	for i, path := range files {
@@ -56,6 +100,32 @@ func Expand(paths ...string) ([]string, error) {
 		}
 	}
 	return files, nil
+}
+
+// walk follows links, and enters each folder once. A folder that cannot be
+// listed is returned as a file, so that its reader reports it.
+func walk(folder string, entered map[string]bool) (files []string) {
+	target, _ := filepath.Abs(folder)
+	target, _ = filepath.EvalSymlinks(target)
+	if entered[target] {
+		return nil
+	}
+	entered[target] = true
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return []string{folder}
+	}
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		switch info, err := os.Stat(path); {
+		case strings.HasPrefix(entry.Name(), "."):
+		case err == nil && info.IsDir():
+			files = append(files, walk(path, entered)...)
+		case strings.EqualFold(filepath.Ext(path), ".json"):
+			files = append(files, path)
+		}
+	}
+	return files
 }
 
 // WithoutCopies drops each file that repeats the runs of an earlier one, and

@@ -62,7 +62,9 @@ func TestVerdicts(t *testing.T) {
 		{"a loss", input(around(100, 10)), input(around(90, 10)), exit.Check, Regressed, "-10.0%"},
 		{"a gain", input(around(100, 10)), input(around(150, 10)), exit.OK, Improved, ""},
 		{"a sure loss within the threshold", input(around(100, 10)), input(around(96, 10)), exit.OK, Same, ""},
-		{"a loss within the noise", input(sample.Repeats(60, 80, 100, 120, 140)), input(sample.Repeats(50, 70, 90, 110, 130)), exit.OK, Noisy, ""},
+		{"a loss within the noise", input(sample.Repeats(60, 80, 100, 120, 140)), input(sample.Repeats(50, 70, 90, 110, 130)), exit.OK, Unsettled, "more runs on each side would decide"},
+		{"a gain within the noise", input(sample.Repeats(97, 98, 100, 102, 110)), input(sample.Repeats(101, 105, 107, 108, 109)), exit.OK, Noisy, ""},
+		{"equal medians that could hide a loss", input(sample.Repeats(60, 80, 100, 120, 140)), input(sample.Repeats(61, 81, 100, 121, 141)), exit.OK, Unsettled, "cannot be ruled out"},
 		{"the fewest that can tell", input(around(100, 4)), input(around(50, 4)), exit.Check, Regressed, ""},
 		{"too few", input(around(100, 3)), input(around(50, 3)), exit.Usage, TooFew, "at least 4"},
 		{"too few for so many points", input(sweep(20, 5)), input(sweep(20, 5)), exit.Usage, TooFew, "at least 6"},
@@ -148,7 +150,7 @@ func TestTheFilesOfAJobAreOneSample(t *testing.T) {
 	if values := got.Changes[0].New.Values; got.Verdict != Pass || !slices.Equal(values, []float64{200, 202, 204, 206}) {
 		t.Errorf("%s with samples %v", got.Verdict, values)
 	}
-	if got, _ := Compare(jobs, rank, defaults); got.Verdict != Undecided || !strings.Contains(got.Reasons[0], "no point in common") {
+	if got, _ := Compare(jobs, rank, defaults); got.Verdict != Fail || got.Reasons[0] != "node0 is missing from NEW" {
 		t.Errorf("a job against one rank: %s, %q", got.Verdict, got.Reasons)
 	}
 }
@@ -162,8 +164,12 @@ func TestUnlikeMachinesNeedTheFlag(t *testing.T) {
 		"cpu":     changed(around(100, 10), func(run *results.Run) { run.Host.CPUModel = new("Other CPU") }),
 		"quota":   changed(around(100, 10), func(run *results.Run) { run.Host.CPUQuota = new(2.0) }),
 	} {
-		// A side that mixes machines is no better than sides that differ.
-		for _, base := range []Input{input(around(100, 10)), input(around(100, 10), next)} {
+		bases := []Input{input(around(100, 10))}
+		// GPUs make groups of their own. A side that mixes CPUs is no better than sides that differ.
+		if word == "cpu" || word == "quota" {
+			bases = append(bases, input(around(100, 10), next))
+		}
+		for _, base := range bases {
 			_, err := Compare(base, input(next), defaults)
 			if exit.Of(err) != exit.Usage || !strings.HasSuffix(err.Error(), "--allow-different="+word) {
 				t.Errorf("%s: got %v", word, err)
@@ -183,8 +189,37 @@ func TestOtherDifferencesAreListed(t *testing.T) {
 		run.Conditions = &results.Conditions{Devices: []results.DeviceConditions{{After: &results.Clocks{CoreMHz: new(900)}}}}
 	})
 	got, err := Compare(input(around(100, 10)), input(next), defaults)
-	want := []Difference{{"$CUDA_LAUNCH_BLOCKING", "none", "1"}, {"core clock (MHz)", "none", "900"}, {"driver", "1.0", "2.0"}, {"host", "node0", "node9"}}
+	want := []Difference{
+		{What: "$CUDA_LAUNCH_BLOCKING", Base: "none", New: "1"}, {What: "core clock (MHz)", Base: "none", New: "900"},
+		{What: "driver", Base: "1.0", New: "2.0"}, {What: "host", Base: "node0", New: "node9"},
+	}
 	if err != nil || got.Verdict != Pass || !slices.Equal(got.Differences, want) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestUndecidedIsNoPass(t *testing.T) {
+	noisy := []float64{60, 75, 90, 100, 110, 125, 140}
+	scaled := func(factor float64, times int) Input {
+		var rates []float64
+		for i, rate := range slices.Repeat(noisy, times) {
+			rates = append(rates, factor*rate+float64(i)/1000)
+		}
+		return input(sample.Repeats(rates...))
+	}
+	strict := defaults
+	strict.Strict = true
+	lenient, _ := Compare(scaled(1, 1), scaled(0.75, 1), defaults)
+	got, _ := Compare(scaled(1, 1), scaled(0.75, 1), strict)
+	if lenient.Verdict != Undecided || lenient.Err() != nil || got.Verdict != Undecided || exit.Of(got.Err()) != exit.Check {
+		t.Fatalf("got %s with %v, and under Strict %s with %v", lenient.Verdict, lenient.Err(), got.Verdict, got.Err())
+	}
+	more := got.Changes[0].MoreRuns
+	times := 1 + (more+len(noisy)-1)/len(noisy)
+	if decided, _ := Compare(scaled(1, times), scaled(0.75, times), defaults); more < 5 || more > 30 || decided.Verdict != Fail {
+		t.Errorf("%d more runs gave %s", more, decided.Verdict)
+	}
+	if few, _ := Compare(input(around(100, 2)), input(around(100, 2)), strict); exit.Of(few.Err()) != exit.Usage {
+		t.Errorf("too few samples: %v", few.Err())
 	}
 }

@@ -1,10 +1,11 @@
 // Package compare decides whether one set of results is worse than another.
 //
-// Points pair up by workload, settings and number of ranks. A point regressed
+// Points pair up by GPU model, settings and number of ranks. A point regressed
 // only if its median moved for the worse by more than a threshold, and a
 // Mann-Whitney U test finds the move significant after Bonferroni's correction
-// for all the tests made. Where the samples are too few for any loss to be
-// significant, the verdict is undecided and never a pass.
+// for all the tests made. It is the same only if such a loss can be ruled out,
+// and is otherwise undecided. Where both sides hold the same hosts, each host is
+// also set against itself.
 package compare
 
 import (
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/gate/fleet"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -33,10 +35,12 @@ type Outcome string
 
 // The outcomes.
 const (
-	// Same is a change within the threshold.
+	// Same is a change within the threshold, with any loss past it ruled out.
 	Same Outcome = "same"
-	// Noisy is a change past the threshold that is not significant.
-	Noisy     Outcome = "noisy"
+	// Noisy is a gain past the threshold that is not significant.
+	Noisy Outcome = "noisy"
+	// Unsettled means that a loss past the threshold is neither shown nor ruled out.
+	Unsettled Outcome = "undecided"
 	Improved  Outcome = "improved"
 	Regressed Outcome = "regressed"
 	Missing   Outcome = "missing"
@@ -59,7 +63,13 @@ type Comparison struct {
 	New         Side         `json:"new"`
 	Differences []Difference `json:"differences"`
 	Changes     []Change     `json:"changes"`
+	// Hosts has a change for each host, point and metric, if hosts were paired.
+	Hosts []Change `json:"hosts,omitempty"`
+	// Tolerated is true of an undecided verdict that exits 0.
+	Tolerated bool `json:"tolerated,omitempty"`
 
+	// strict is true of an undecided verdict that only Options.Strict keeps from exiting 0.
+	strict bool
 	// repeatFlag is the flag that gives a side more samples.
 	repeatFlag string
 }
@@ -75,11 +85,7 @@ type Side struct {
 }
 
 // Difference is something about the machines that was not alike.
-type Difference struct {
-	What string `json:"what"`
-	Base string `json:"base"`
-	New  string `json:"new"`
-}
+type Difference = fleet.Difference
 
 // Change is one metric at one point.
 type Change struct {
@@ -97,6 +103,10 @@ type Change struct {
 	// P is the test's p-value times Tests, to be read against Alpha.
 	P       *float64 `json:"corrected_p"`
 	Outcome Outcome  `json:"outcome"`
+	// MoreRuns estimates the runs to add on each side to settle an undecided change. It is at most MostRuns.
+	MoreRuns int `json:"more_runs,omitempty"`
+	// Host is set in Comparison.Hosts, where P is to be read against HostAlpha.
+	Host string `json:"host,omitempty"`
 }
 
 // Sample is one side's measurements, in ascending order.
@@ -108,13 +118,22 @@ type Sample struct {
 	Values []float64 `json:"values"`
 }
 
-// Err is nil for a pass, and otherwise has the reasons and the exit code.
+// Refusal is the comparison to save when none could be made, so that a report
+// on the job's folder shows the failure.
+func Refusal(base, next string, err error) *Comparison {
+	return &Comparison{
+		Version: Version, Verdict: Undecided, Reasons: strings.Split(err.Error(), "\n"), Warnings: []string{},
+		Base: Side{Path: base}, New: Side{Path: next}, Differences: []Difference{}, Changes: []Change{},
+	}
+}
+
+// Err is nil for an exit code of 0, and otherwise has the reasons and the code.
 func (c *Comparison) Err() error {
 	err := errors.New(strings.Join(c.Reasons, "\n"))
-	switch c.Verdict {
-	case Pass:
+	switch {
+	case c.Verdict == Pass || c.Verdict == Undecided && c.Tolerated:
 		return nil
-	case Undecided:
+	case c.Verdict == Undecided && !c.strict:
 		return exit.Usage.Wrap(err)
 	}
 	return exit.Check.Wrap(err)

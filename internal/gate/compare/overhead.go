@@ -3,8 +3,8 @@ package compare
 import (
 	"slices"
 
+	"github.com/gpuspin/gpuspin/internal/gate/fleet"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
-	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -28,21 +28,11 @@ type Validation struct {
 	Failure string
 }
 
-func (v Validations) traits() traits {
-	t := traits{}
+func (v Validations) traits() fleet.Traits {
+	t := fleet.Traits{}
 	for _, file := range v.Files {
-		noteKnown(t, backendName, file.Backend)
-		t.note("profiler", file.Profiler)
-		if file.Host != nil {
-			t.noteHost(file.Host)
-		}
-		for _, device := range file.Devices {
-			if !backend.Named(device.Backend).IsCPU() {
-				t.note(gpuModel, device.Name)
-			}
-			noteKnown(t, "driver", device.DriverVersion)
-			noteKnown(t, "runtime", device.RuntimeVersion)
-		}
+		t.AddMachine(file.Backend, file.Host, file.Devices)
+		t.Note("profiler", file.Profiler)
 	}
 	return t
 }
@@ -66,15 +56,16 @@ func (v Validations) row(settings string) *metric.Row {
 
 // Overheads is Compare for validations, whose rows pair up by their settings.
 func Overheads(base, next Validations, options Options) (*Comparison, error) {
-	c, err := begin(Side{Path: base.Path, Results: len(base.Files)}, Side{Path: next.Path, Results: len(next.Files)}, base.traits(), next.traits(), options)
-	if err != nil {
+	baseTraits, nextTraits := base.traits(), next.traits()
+	if err := options.refuseTraits(baseTraits, nextTraits, ""); err != nil {
 		return nil, err
 	}
+	c := begin(describe(base.Path, len(base.Files), baseTraits), describe(next.Path, len(next.Files), nextTraits), baseTraits, nextTraits, options)
 	c.Reasons, c.Warnings, c.repeatFlag = next.troubles("NEW"), base.troubles("BASE"), "--attempts"
-	var pairs []pairing
+	var pairs []pairedPoint
 	added := slices.DeleteFunc(slices.Clone(next.Rows), func(row metric.Row) bool { return base.row(row.Settings) != nil })
 	for _, row := range slices.Concat(base.Rows, added) {
-		p := pairing{point: Change{Workload: results.Dispatch, Settings: row.Settings, Label: row.Label}}
+		p := pairedPoint{point: Change{Workload: results.Dispatch, Settings: row.Settings, Label: row.Label}}
 		if before := base.row(row.Settings); before != nil {
 			p.base = before.Values
 		}
@@ -83,6 +74,7 @@ func Overheads(base, next Validations, options Options) (*Comparison, error) {
 		}
 		pairs = append(pairs, p)
 	}
-	c.decide(pairs, options.Metrics)
+	_, common := c.addChanges(pairs, options.Metrics)
+	c.conclude(common, nil, options.Strict)
 	return c, nil
 }

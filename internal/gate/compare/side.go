@@ -1,113 +1,96 @@
 package compare
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/files/resultset"
+	"github.com/gpuspin/gpuspin/internal/gate/fleet"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/results"
 )
 
 // Input is one side of a comparison: a result for each process or job.
 type Input struct {
-	Path     string
-	Files    []resultset.File
-	Warnings []string
+	Path       string
+	Files      []resultset.File
+	Unreadable []resultset.Unreadable
+	Warnings   []string
 }
 
-// Read opens a result, or a folder of them.
+// Read opens a result, or a folder of them. It is an error only if there is no result at all.
 func Read(path string) (Input, error) {
-	input := Input{Path: path}
-	paths, err := resultset.Expand(path)
-	if err != nil {
-		return input, err
-	}
-	for _, path := range paths {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		// A rank's file that is named alone stands for that rank, not for its job.
 		result, err := results.Read(path)
-		if err != nil {
-			return input, err
-		}
-		input.Files = append(input.Files, resultset.File{Path: path, Result: result})
+		return Input{Path: path, Files: []resultset.File{{Path: path, Result: result}}}, err
 	}
-	// A rank's file that is named alone stands for that rank, not for its job.
-	if paths[0] == path {
-		return input, nil
+	set, err := resultset.Read(path)
+	if err == nil && len(set.Files) == 0 {
+		err = set.Unreadable[0].Err
 	}
-	input.Files, input.Warnings = resultset.WithoutCopies(input.Files)
-	input.Files, err = resultset.MergeRanks(input.Files)
-	return input, err
+	return Input{path, set.Files, set.Unreadable, set.Warnings}, err
 }
 
-type pointKey struct {
-	config results.Config
-	ranks  int
+// A side is an input that has been grouped.
+type side struct {
+	Input
+	// points keep jobs whole, and hosts split them.
+	points, hosts []*fleet.Group
+	traits        fleet.Traits
+	// files counts the results of each kind of machine.
+	files map[fleet.Machine]int
 }
 
-// A series is one point as each of a side's files has it.
-type series struct {
-	key    pointKey
-	byFile []metric.Point
-	// independent is true if the side has several files.
-	independent bool
+func newSide(in Input, options Options) *side {
+	by := fleet.Grouping{AnyBackend: options.allows("backend"), AnyGPU: options.allows("gpu")}
+	s := &side{Input: in, hosts: by.Groups(in.Files), traits: fleet.Traits{}, files: map[fleet.Machine]int{}}
+	by.WholeJobs = true
+	s.points = by.Groups(in.Files)
+	for _, g := range s.points {
+		s.files[g.Key.Machine] = max(s.files[g.Key.Machine], len(g.Samples))
+	}
+	for _, file := range in.Files {
+		s.traits.Add(file.Result)
+	}
+	return s
+}
+
+func byKey(groups []*fleet.Group) map[fleet.Key]*fleet.Group {
+	index := map[fleet.Key]*fleet.Group{}
+	for _, g := range groups {
+		index[g.Key] = g
+	}
+	return index
 }
 
 // values gives a sample for each file, or for each repeat of a lone file.
 // Repeats in one process are not independent, so they must not outvote other files.
-func (s *series) values(m metric.Metric) []float64 {
-	if !s.independent {
-		return s.byFile[0].Values(m)
+func (s *side) values(g *fleet.Group) func(metric.Metric) []float64 {
+	switch {
+	case g == nil:
+		return nil
+	case s.files[g.Key.Machine] == 1:
+		return g.Point().Values
 	}
-	var medians []float64
-	for _, point := range s.byFile {
-		if spread := metric.SpreadOf(point.Values(m)); spread.N > 0 {
-			medians = append(medians, spread.Median)
-		}
-	}
-	return medians
+	return g.Values
 }
 
-func (in Input) series() (ordered []*series, byKey map[pointKey]*series) {
-	byKey = map[pointKey]*series{}
-	for _, file := range in.Files {
-		inFile := map[pointKey]bool{}
-		for _, point := range metric.Points(file.Result) {
-			key := pointKey{point.Config, 1}
-			for _, trial := range point.Trials {
-				key.ranks = max(key.ranks, trial.Ranks())
-			}
-			s := byKey[key]
-			if s == nil {
-				s = &series{key: key, independent: len(in.Files) > 1}
-				byKey[key], ordered = s, append(ordered, s)
-			}
-			if inFile[key] {
-				last := &s.byFile[len(s.byFile)-1]
-				last.Trials = append(last.Trials, point.Trials...)
-			} else {
-				inFile[key], s.byFile = true, append(s.byFile, point)
-			}
-		}
-	}
-	return ordered, byKey
-}
+// lone reports whether some kind of machine has only one process to show.
+func (s *side) lone() bool { return slices.Contains(slices.Collect(maps.Values(s.files)), 1) }
 
 // troubles lists the files that did not end ok.
 func (in Input) troubles(side string) []string {
 	var troubles []string
 	for _, file := range in.Files {
-		status, why := file.Status, file.Error
-		for i := 0; i < len(file.Runs) && status == results.OK; i++ {
-			status, why = file.Runs[i].Status, cmp.Or(file.Runs[i].Error, why)
+		status, why := resultset.Outcome(file.Result)
+		if status != results.OK {
+			trouble := fmt.Sprintf("%s %s, from %s, has the status %s: %s", side, file.Path, fleet.HostOf(file.Result), status, why)
+			troubles = append(troubles, strings.TrimSuffix(trouble, ": "))
 		}
-		if status == results.OK {
-			continue
-		}
-		trouble := fmt.Sprintf("%s %s has the status %s", side, file.Path, status)
-		if why != nil {
-			trouble += ": " + *why
-		}
-		troubles = append(troubles, trouble)
 	}
 	return troubles
 }

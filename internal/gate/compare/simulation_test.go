@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -53,7 +54,7 @@ func (w world) alarms(t *testing.T, n int, loss float64) float64 {
 	random, base, next, failed := rand.New(rand.NewPCG(1, 2)), w.side(), w.side(), 0
 	for range n {
 		got, err := Compare(base(random, 0), next(random, loss), defaults)
-		if err != nil || got.Verdict == Undecided {
+		if err != nil || exit.Of(got.Err()) == exit.Usage {
 			t.Fatal(got, err)
 		}
 		if got.Verdict == Fail && (loss == 0 || got.Changes[7].Outcome == Regressed) {

@@ -4,148 +4,102 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
+	"github.com/gpuspin/gpuspin/internal/gate/fleet"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/results"
 )
 
 // Apply records each gate's outcome in the result, and fails the result if one
-// did not hold. A gate with nothing to judge because the runs went wrong is not
-// passed, but adds no error: the exit code should name what went wrong first.
+// did not hold. A result whose runs went wrong passes no gate, but that adds no
+// error: the exit code should name what went wrong first.
 func Apply(result *results.Result, gates []Gate) error {
-	points := metric.Points(result)
-	labels := metric.Labels(points)
-	var failures []error
-	for _, gate := range gates {
-		outcome, broken := gate.judge(points, labels)
-		result.Gates = append(result.Gates, outcome)
-		if broken || !outcome.Passed && result.Status == results.OK {
-			failures = append(failures, fmt.Errorf("expected %s, saw %s", gate.text, outcome.Detail))
-		}
-	}
-	err := errors.Join(failures...)
-	if err != nil {
-		result.Status = result.Status.Worse(results.Failed)
-		if result.Error == nil {
-			result.Error = new(err.Error())
-		} else {
-			result.Error = new(*result.Error + "\n" + err.Error())
-		}
-	}
-	return exit.Check.Wrap(err)
+	v := newVerdicts([]resultset.File{{Result: result}})
+	v.apply(func(*results.Result) []Gate { return gates })
+	return exit.Check.Wrap(errors.Join(v.failures[result]...))
 }
 
-// An observation is a gate's figure at one point and place.
-type observation struct {
-	metric.Reading
-	workload results.Workload
-	point    string
-	repeats  int
-}
-
-// judge also reports whether a run that ended ok broke the gate.
-func (g Gate) judge(points []metric.Point, labels []string) (outcome results.Gate, broken bool) {
-	var all []observation
-	unfinished := 0
-	for i, point := range points {
-		seen := g.observe(point)
-		if seen == nil {
-			unfinished++
+// ApplySaved is Apply for results that are judged together, after their runs.
+// Any that did not end ok is an error here. gatesOf gives the same expressions
+// for every result, parsed for its workload.
+func ApplySaved(files []resultset.File, gatesOf func(*results.Result) []Gate) error {
+	v := newVerdicts(files)
+	v.apply(gatesOf)
+	var all []error
+	for _, file := range files {
+		failures := v.failures[file.Result]
+		if status, why := resultset.Outcome(file.Result); failures == nil && status != results.OK && v.judged[file.Result] {
+			why, _, _ = strings.Cut(cmp.Or(why, "no reason is given"), "\n")
+			failures = []error{fmt.Errorf("--expect: the result has the status %s (%s), and so does not pass", status, why)}
 		}
-		for _, o := range seen {
-			if len(points) > 1 {
-				o.point = labels[i]
+		for _, failure := range failures {
+			if len(files) > 1 {
+				failure = fmt.Errorf("%s (%s): %w", fleet.HostOf(file.Result), file.Path, failure)
 			}
-			all = append(all, o)
+			all = append(all, failure)
 		}
 	}
-	return g.conclude(all, unfinished, len(points))
+	return exit.Check.Wrap(errors.Join(all...))
 }
 
-// conclude judges what was seen at so many points, of which some had no run that ended ok.
-func (g Gate) conclude(all []observation, unfinished, points int) (outcome results.Gate, broken bool) {
-	slices.SortStableFunc(all, func(a, b observation) int { return cmp.Compare(g.margin(a.Value), g.margin(b.Value)) })
-	failing := slices.DeleteFunc(slices.Clone(all), func(o observation) bool { return o.Known() && g.holds(o.Value) })
-	outcome.Expression = g.text
-	switch {
-	case len(failing) > 0:
-		const most = 4
-		var details []string
-		for _, o := range failing[:min(len(failing), most)] {
-			details = append(details, g.describe(o))
-		}
-		if len(failing) > most {
-			details = append(details, fmt.Sprintf("and %d more of %d", len(failing)-most, len(all)))
-		}
-		outcome.Detail = strings.Join(details, "; ")
-	case len(all) == 0:
-		outcome.Detail = "no run that ended ok"
-	case unfinished > 0:
-		outcome.Detail = fmt.Sprintf("no run that ended ok at %d of %d points", unfinished, points)
-	case len(all) > 1 && all[0].Value == all[len(all)-1].Value:
-		outcome.Passed, outcome.Detail = true, g.metric.Format(all[0].workload, all[0].Value)+" throughout"
-	default:
-		outcome.Passed, outcome.Detail = true, g.describe(all[0])
-		if len(all) > 1 {
-			outcome.Detail += fmt.Sprintf(", the closest of %d", len(all))
-		}
+// verdicts collects the outcomes of gates on some results.
+type verdicts struct {
+	files []resultset.File
+	// finished is noted first, since a failed gate changes the status.
+	finished, judged map[*results.Result]bool
+	failures         map[*results.Result][]error
+}
+
+func newVerdicts(files []resultset.File) *verdicts {
+	v := &verdicts{files, map[*results.Result]bool{}, map[*results.Result]bool{}, map[*results.Result][]error{}}
+	for _, file := range files {
+		v.finished[file.Result] = resultset.Finished(file.Result)
 	}
-	return outcome, len(failing) > 0
+	return v
 }
 
-func (g Gate) observe(point metric.Point) []observation {
-	var places []string
-	values := map[string][]float64{}
-	for _, trial := range point.Trials {
-		if trial.Status() != results.OK {
-			continue
-		}
-		for _, reading := range g.metric.Readings(trial) {
-			if values[reading.Where] == nil {
-				places = append(places, reading.Where)
+func (v *verdicts) apply(gatesOf func(*results.Result) []Gate) {
+	var peers *peers
+	for _, file := range v.files {
+		points := metric.Points(file.Result)
+		for _, gate := range gatesOf(file.Result) {
+			if !gate.relative {
+				v.record(file.Result, gate.judge(points))
+				continue
 			}
-			values[reading.Where] = append(values[reading.Where], reading.Value)
+			if peers == nil {
+				peers = newPeers(v.files)
+			}
+			for _, outcome := range peers.judge(gate, file.Result) {
+				v.record(file.Result, outcome)
+			}
 		}
 	}
-	var seen []observation
-	for _, place := range places {
-		o := observation{Reading: metric.Reading{Where: place}, workload: point.Workload}
-		switch repeats := values[place]; {
-		case slices.ContainsFunc(repeats, math.IsNaN):
-			o.Value = math.NaN()
-		case g.metric.Kind == metric.Count:
-			// A count has no noise, so every repeat must meet it.
-			o.Value = repeats[max(slices.IndexFunc(repeats, func(v float64) bool { return !g.holds(v) }), 0)]
-		default:
-			o.Value, o.repeats = metric.SpreadOf(repeats).Median, len(repeats)
-		}
-		seen = append(seen, o)
-	}
-	return seen
 }
 
-func (g Gate) describe(o observation) string {
-	text := g.metric.Format(o.workload, o.Value)
-	switch {
-	case !o.Known():
-		text = "no value"
-	case o.Value != g.limit && text == g.metric.Format(o.workload, g.limit):
-		// Rounding would hide which side of the limit it is on.
-		text = strconv.FormatFloat(o.Value, 'f', -1, 64) + " " + g.metric.Unit(o.workload)
+// An outcome is broken if a run that ended ok did not meet the gate.
+type outcome struct {
+	results.Gate
+	broken bool
+}
+
+func (v *verdicts) record(result *results.Result, o outcome) {
+	status, _ := resultset.Outcome(result)
+	if o.Passed && !v.finished[result] {
+		o.Passed, o.Detail = false, fmt.Sprintf("the status %s, although the runs that ended ok gave %s", status, o.Detail)
 	}
-	if o.Where != "" {
-		text += " on " + o.Where
+	v.judged[result], result.Gates = true, append(result.Gates, o.Gate)
+	if o.Passed || !o.broken && result.Status != results.OK {
+		return
 	}
-	if o.point != "" {
-		text += " at " + o.point
+	failure := fmt.Errorf("expected %s, saw %s", o.Expression, o.Detail)
+	v.failures[result], result.Status = append(v.failures[result], failure), result.Status.Worse(results.Failed)
+	if result.Error == nil {
+		result.Error = new(failure.Error())
+	} else {
+		result.Error = new(*result.Error + "\n" + failure.Error())
 	}
-	if o.repeats > 1 {
-		text += fmt.Sprintf(" (median of %d)", o.repeats)
-	}
-	return text
 }

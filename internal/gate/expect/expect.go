@@ -1,4 +1,5 @@
-// Package expect holds a result to absolute limits, such as rate>=200k.
+// Package expect holds a result to limits, such as rate>=200k, or
+// rate>=90% of the median of like results.
 //
 // A gate must hold at every point, and on every rank, device or worker that its
 // metric is measured on. Rates and times are judged by their median over the
@@ -23,6 +24,8 @@ type Gate struct {
 	metric   metric.Metric
 	operator string
 	limit    float64
+	// relative makes limit a share of the group's median.
+	relative bool
 }
 
 const maxExpression = 200
@@ -60,8 +63,15 @@ func parse(text string, workload results.Workload, find finder) (Gate, error) {
 	if !m.AppliesTo(workload) {
 		return Gate{}, fmt.Errorf("a %s run has no metric %s", workload, m.Name)
 	}
-	limit, err := parseLimit(m, workload, strings.ReplaceAll(match[3], " ", ""))
-	return Gate{strings.TrimSpace(text), m, match[2], limit}, err
+	gate := Gate{text: strings.TrimSpace(text), metric: m, operator: match[2]}
+	value := strings.ReplaceAll(match[3], " ", "")
+	if percent, relative := strings.CutSuffix(value, "%"); relative {
+		gate.limit, err = quantity.ParseNumber(percent)
+		gate.limit, gate.relative = gate.limit/100, true
+		return gate, err
+	}
+	gate.limit, err = parseLimit(m, workload, value)
+	return gate, err
 }
 
 func parseLimit(m metric.Metric, workload results.Workload, text string) (float64, error) {
@@ -88,20 +98,21 @@ func parseLimit(m metric.Metric, workload results.Workload, text string) (float6
 	return quantity.ParseNumber(number)
 }
 
-func (g Gate) holds(value float64) bool {
+func (g Gate) holds(value, scale float64) bool {
+	limit := g.limit * scale
 	switch g.operator {
 	case ">=":
-		return value >= g.limit
+		return value >= limit
 	case ">":
-		return value > g.limit
+		return value > limit
 	case "<=":
-		return value <= g.limit
+		return value <= limit
 	case "<":
-		return value < g.limit
+		return value < limit
 	case "!=":
-		return value != g.limit
+		return value != limit
 	}
-	return value == g.limit
+	return value == limit
 }
 
 // margin orders values from the furthest on the wrong side of the limit.

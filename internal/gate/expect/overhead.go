@@ -1,13 +1,19 @@
 package expect
 
 import (
+	"fmt"
+
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
 	"github.com/gpuspin/gpuspin/results"
 )
 
 // ParseOverhead reads a gate for a validation, such as slowdown<=1.5.
 func ParseOverhead(text string) (Gate, error) {
-	return parseWith(text, results.Dispatch, metric.FindOverhead)
+	gate, err := parseWith(text, results.Dispatch, metric.FindOverhead)
+	if err == nil && gate.relative {
+		err = fmt.Errorf("%q: a percentage is a share of a fleet's median, which a validation lacks: write a value", text)
+	}
+	return gate, err
 }
 
 // Metric is the figure that the gate limits.
@@ -15,15 +21,11 @@ func (g Gate) Metric() metric.Metric { return g.metric }
 
 // JudgeRows holds the median of each row to the gate.
 func (g Gate) JudgeRows(rows []metric.Row) results.Gate {
-	var all []observation
-	for _, row := range rows {
+	seen, labels := make([][]observation, len(rows)), make([]string, len(rows))
+	for i, row := range rows {
 		spread := metric.SpreadOf(row.Values(g.metric))
-		o := observation{Reading: metric.Reading{Value: spread.Median}, workload: results.Dispatch, repeats: spread.N}
-		if len(rows) > 1 {
-			o.point = row.Label
-		}
-		all = append(all, o)
+		seen[i] = []observation{{Reading: metric.Reading{Value: spread.Median}, workload: results.Dispatch, repeats: spread.N, scale: 1}}
+		labels[i] = row.Label
 	}
-	outcome, _ := g.conclude(all, 0, len(rows))
-	return outcome
+	return g.conclude(seen, func() []string { return labels }).Gate
 }

@@ -95,8 +95,41 @@ func (p Point) Values(m Metric) []float64 {
 	return values
 }
 
+// Place is a metric's values on one rank, device or worker, over the repeats.
+type Place struct {
+	Where  string
+	Values []float64
+}
+
+// Places returns the metric's readings in the trials that ended ok.
+func (p Point) Places(m Metric) []Place {
+	var places []Place
+	position := map[string]int{}
+	for _, trial := range p.Trials {
+		if trial.Status() != results.OK {
+			continue
+		}
+		for _, reading := range m.Readings(trial) {
+			i, known := position[reading.Where]
+			if !known {
+				i, position[reading.Where], places = len(places), len(places), append(places, Place{Where: reading.Where})
+			}
+			places[i].Values = append(places[i].Values, reading.Value)
+		}
+	}
+	return places
+}
+
+// Median is NaN if any of the values is unknown.
+func (p Place) Median() float64 {
+	if slices.ContainsFunc(p.Values, math.IsNaN) {
+		return math.NaN()
+	}
+	return Median(p.Values)
+}
+
 // Median is the metric's median over the repeats, or NaN.
-func (p Point) Median(m Metric) float64 { return SpreadOf(p.Values(m)).Median }
+func (p Point) Median(m Metric) float64 { return Median(p.Values(m)) }
 
 // Best returns the position of the point with the highest rate, or -1.
 func Best(points []Point) int {

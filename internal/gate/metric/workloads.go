@@ -24,7 +24,9 @@ type Traits struct {
 	defining []string
 	// autoWait, if set, is the value of "wait" that goes without saying.
 	autoWait func(results.Config) string
-	rate     func(Trial) []Reading
+	// asAsked, if set, clears the settings that the machine decided.
+	asAsked func(results.Config) results.Config
+	rate    func(Trial) []Reading
 	// deviceRate, if set, is the rate of one device's workers over their time.
 	deviceRate func(run *results.Run, workers []*results.Worker, wallNs float64) float64
 }
@@ -33,7 +35,7 @@ type Traits struct {
 var Workloads = []Traits{
 	{
 		Workload: results.Dispatch, Defaults: results.DefaultDispatch(), CountsDispatches: true,
-		defining: []string{"iterations", "threads", "spin", "sync_every"}, autoWait: dispatchWait,
+		defining: []string{"iterations", "threads", "spin", "sync_every"}, autoWait: dispatchWait, asAsked: dispatchAsAsked,
 		rate: sumOfRanks, deviceRate: executedRate,
 	},
 	{
@@ -85,6 +87,23 @@ func dispatchWait(config results.Config) string {
 		return "event"
 	}
 	return "stream"
+}
+
+// AsAsked returns a config as it is on every host that was given the same
+// flags, even one that has lost a GPU.
+func AsAsked(config results.Config) results.Config {
+	if asAsked := traitsOfConfig(config).asAsked; asAsked != nil {
+		return asAsked(config)
+	}
+	return config
+}
+
+func dispatchAsAsked(config results.Config) results.Config {
+	c, _ := config.(results.DispatchConfig)
+	if c.ThreadsPerDevice > 0 {
+		c.Threads = 0
+	}
+	return c
 }
 
 func sumOfRanks(trial Trial) []Reading {
