@@ -116,7 +116,11 @@ func (v validationSubject) addLimit(doc *document) {
 		}
 		t.add(rowTone, quantity.Rate(step.Rate), reached, row.ran, row.traced, effect)
 	}
-	doc.headlines = []headline{{"rate held", dispatchRate(metric.Number(l.Held)), "(the workload alone reaches " + dispatchRate(l.Bare) + ")"}}
+	held := "none"
+	if l.Held != nil {
+		held = dispatchRate(*l.Held)
+	}
+	doc.headlines = []headline{{"rate held", held, "(the workload alone reaches " + dispatchRate(l.Bare) + ")"}}
 	from := func(name string, rate *float64, rest string) {
 		if rate != nil {
 			doc.headlines = append(doc.headlines, headline{name, dispatchRate(*rate), rest})

@@ -68,6 +68,7 @@ func TestCompareTakesValidations(t *testing.T) {
 	base, slower := saved(t, dir, "1.0", 6, 1.25, nil), saved(t, dir, "2.0", 6, 2, nil)
 	saved(t, folder, "a", 3, 2, nil)
 	saved(t, folder, "b", 3, 2.01, nil)
+	saved(t, folder, "copy", 3, 2, func(r *validate.Report) { r.ProfilerVersion = new("a") })
 	first := saved(t, dir, "first-release", 6, 1.25, func(r *validate.Report) {
 		row := r.Workloads[0]
 		row.Flags, row.Overhead = nil, &validate.Overhead{Bare: *row.Attempts[0].Bare}
@@ -91,6 +92,7 @@ func TestCompareTakesValidations(t *testing.T) {
 		{1, []string{base, failed}, "did not pass: it broke"},
 		{2, []string{base, saved(t, dir, "few", 1, 2, nil)}, "--attempts 10"},
 		{2, []string{base, other}, "no point in common"},
+		{2, []string{base, dir + "/absent.json"}, "no such file"},
 		{2, []string{base, result}, "two of a kind"},
 		{2, []string{base, slower, "--metric", "launch.p50"}, "a validation has no metric"},
 	} {

@@ -13,7 +13,8 @@ type Validations struct {
 	Path  string
 	Files []Validation
 	// Rows pool the attempts of all the files, since each is a process of its own.
-	Rows []metric.Row
+	Rows     []metric.Row
+	Warnings []string
 }
 
 // Validation is what a comparison needs of one report, beside its rows.
@@ -62,6 +63,7 @@ func Overheads(base, next Validations, options Options) (*Comparison, error) {
 	}
 	c := begin(describe(base.Path, len(base.Files), baseTraits), describe(next.Path, len(next.Files), nextTraits), baseTraits, nextTraits, options)
 	c.Reasons, c.Warnings, c.repeatFlag = next.troubles("NEW"), base.troubles("BASE"), "--attempts"
+	c.Warnings = append(c.Warnings, slices.Concat(base.Warnings, next.Warnings)...)
 	var pairs []pairedPoint
 	added := slices.DeleteFunc(slices.Clone(next.Rows), func(row metric.Row) bool { return base.row(row.Settings) != nil })
 	for _, row := range slices.Concat(base.Rows, added) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,6 +116,10 @@ func Read(basePath, newPath string) (Sides, error) {
 		return Sides{}, err
 	}
 	if others := slices.Concat(baseOthers, nextOthers); len(others) > 0 {
+		// This names the cause, for a file that is missing or is not JSON.
+		if _, err := results.Read(others[0]); err != nil {
+			return Sides{}, err
+		}
 		return Sides{}, fmt.Errorf("%s is not a report of `gpuspin validate`, as other files here are: compare two of a kind", others[0])
 	}
 	all := slices.Concat(base, next)
@@ -127,7 +132,12 @@ func Read(basePath, newPath string) (Sides, error) {
 
 func side(path string, files []report.SavedValidation, byFlags bool) compare.Validations {
 	s := compare.Validations{Path: path}
-	for _, file := range files {
+	for n, file := range files {
+		// A copy would count its attempts twice.
+		if i := slices.IndexFunc(files[:n], func(f report.SavedValidation) bool { return reflect.DeepEqual(f.Report, file.Report) }); i >= 0 {
+			s.Warnings = append(s.Warnings, file.Path+" is a copy of "+files[i].Path+", and is left out")
+			continue
+		}
 		v := compare.Validation{Path: file.Path, Profiler: file.Title(), Backend: file.Backend, Devices: file.Devices, Host: file.Host}
 		if file.Verdict != verify.Pass {
 			v.Failure = *cmp.Or(file.Error, new(fmt.Sprint(file.Err())))
