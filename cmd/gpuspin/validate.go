@@ -168,7 +168,7 @@ func (c *validateCmd) options(term *console) (validate.Options, workload.Options
 	if err != nil {
 		return options, device, err
 	}
-	options.Checks, err = c.checkFlags.options()
+	options.Checks, err = c.checkFlags.options(term)
 	if err != nil {
 		return options, device, err
 	}

@@ -16,12 +16,22 @@ import (
 
 // checkFlags adjust the checks on a trace.
 type checkFlags struct {
-	Require   []string `placeholder:"NAME" help:"Fail if this check cannot be made; all stands for every one that applies."`
+	Require   []string `placeholder:"NAME" help:"Fail if this check cannot be made; all stands for every one that the format can support."`
 	Tolerance string   `placeholder:"TIME" help:"How much longer than the ledger's a kernel's duration may be (30us, and more where a grid takes several waves)."`
+	Window    bool     `help:"Accept a trace of one unbroken stretch of the run, as after a delay, a collection period or an attach."`
 }
 
-func (f *checkFlags) options() (verify.Options, error) {
-	options := verify.Options{Require: f.Require}
+func (f *checkFlags) options(term *console) (verify.Options, error) {
+	options := verify.Options{Window: f.Window}
+	for _, name := range f.Require {
+		if strings.TrimSpace(name) != "" {
+			options.Require = append(options.Require, name)
+		}
+	}
+	// An unset variable in a script would otherwise turn a gate off in silence.
+	if f.Require != nil && len(options.Require) < max(len(f.Require), 1) {
+		term.notice("warning: --require has an empty value, which requires nothing")
+	}
 	if f.Tolerance != "" {
 		tolerance, err := quantity.ParseDuration(f.Tolerance)
 		if err != nil {
@@ -46,7 +56,7 @@ func (c *verifyCmd) Help() string {
 }
 
 func (c *verifyCmd) Run(ctx context.Context, term *console) error {
-	options, err := c.options()
+	options, err := c.options(term)
 	if err != nil {
 		return err
 	}

@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
-	"github.com/gpuspin/gpuspin/internal/cli/plain"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/internal/report/junit"
@@ -32,42 +32,66 @@ func (v verdictSubject) document() *document {
 	doc := &document{tone: checkTone(v.Verdict.Verdict), verdict: string(v.Verdict.Verdict), title: "a profiler's trace against the ledger"}
 	count := countChecks(v.Verdict)
 	for _, check := range v.Checks {
-		if check.Status == verify.Fail {
-			doc.problems = append(doc.problems, check.Name+": "+check.Detail)
+		if check.Status == verify.Fail && check.SameAs == "" {
+			doc.problems = append(append(doc.problems, check.Name+": "+check.Detail), check.Findings...)
 		}
 	}
 	doc.headlines = []headline{
 		{"kernels found", quantity.Count(v.Found), "of " + quantity.Count(v.Expected) + " that ran"},
 		{"checks held", fmt.Sprint(count[verify.Pass]), fmt.Sprintf("of %d, with %d not checkable", len(v.Checks), count[verify.NotCheckable])},
 	}
-	doc.sections = []section{checkSection(v.Verdict, "Checks")}
+	checks := checkTable(v.Verdict, func(verify.Check) string { return "see above" })
+	doc.sections = []section{{heading: "Checks", table: checks, notes: v.Notes}}
+	window := &table{columns: []column{{name: "stream", words: true}, {name: "kernels"}, {name: "covers", words: true}}}
+	for _, stretch := range v.Window[:min(len(v.Window), 4*mostRows)] {
+		window.add(neutral, stretch.Stream, quantity.Count(stretch.Kernels), stretch.Covers)
+	}
 	traces := &table{columns: []column{{name: "file", words: true}, {name: "format", words: true}, {name: "dropped"}}}
 	for _, trace := range v.Traces {
 		traces.add(neutral, trace.Path, trace.Format, quantity.OrUnknown(trace.Dropped))
 	}
 	others := &table{columns: []column{{name: "count"}, {name: "kernel", words: true}}}
 	for _, other := range v.Others[:min(len(v.Others), 4*mostRows)] {
-		others.add(neutral, quantity.Count(other.Count), other.Name)
+		others.add(neutral, quantity.Count(other.Count), fmt.Sprintf("%.200s", other.Name))
 	}
-	for _, s := range []section{{heading: "Trace", table: traces}, {heading: "Other kernels, not counted", table: others}} {
+	for _, s := range []section{{heading: "Window", table: window}, {heading: "Trace", table: traces}, {heading: "Other kernels, not counted", table: others}} {
 		if len(s.table.rows) > 0 {
 			doc.sections = append(doc.sections, s)
 		}
 	}
+	// A log is read from its end.
+	last := &doc.sections[len(doc.sections)-1]
+	last.notes = append(slices.Clone(last.notes), "verdict: "+doc.verdict)
 	return doc
 }
 
+// checkSection is for a document that does not list the verdict's faults itself.
 func checkSection(v *verify.Verdict, heading string) section {
-	t := &table{columns: []column{{name: "check", words: true}, {name: "status", words: true}, {name: "detail", words: true}}}
-	for _, check := range v.Checks {
-		rowTone := checkTone(check.Status)
-		if rowTone == good {
-			rowTone = neutral
-		}
-		t.add(rowTone, check.Name, string(check.Status), strings.Join(append([]string{check.Detail}, check.Findings...), "; "))
-	}
+	t := checkTable(v, func(check verify.Check) string {
+		return strings.Join(append([]string{check.Detail}, check.Findings...), "; ")
+	})
 	return section{heading: heading, table: t, notes: v.Notes}
 }
+
+// checkTable has a row for each check. failure gives the detail of one with a fault of its own.
+func checkTable(v *verify.Verdict, failure func(verify.Check) string) *table {
+	t := &table{columns: []column{{name: "check", words: true}, {name: "status", words: true}, {name: "detail", words: true}}}
+	for _, check := range v.Checks {
+		switch {
+		case check.Status == verify.Pass:
+			t.add(neutral, check.Name, string(check.Status), check.Detail)
+		case check.Status == verify.NotCheckable:
+			t.add(caution, check.Name, string(check.Status), check.Detail)
+		case check.SameAs != "":
+			t.add(neutral, check.Name, string(check.Status), sameAs(check))
+		default:
+			t.add(bad, check.Name, "FAIL", failure(check))
+		}
+	}
+	return t
+}
+
+func sameAs(check verify.Check) string { return "as a result of " + check.SameAs }
 
 // verdictRecord starts a record, and alone stands for a subject with no rows.
 func verdictRecord(verdict string) (r record) {
@@ -112,6 +136,9 @@ func verdictSuite(v *verify.Verdict, name string) junit.Suite {
 		switch check.Status {
 		case verify.Fail:
 			c.Outcome = junit.Failed
+			if check.SameAs != "" {
+				c.Message = sameAs(check)
+			}
 		case verify.NotCheckable:
 			c.Outcome, c.Message = junit.Skipped, string(check.Status)+": "+check.Detail
 		}
@@ -128,43 +155,9 @@ func countChecks(v *verify.Verdict) map[verify.Status]int {
 	return count
 }
 
-const othersShown = 10
-
-// WriteVerdict prints a verdict as `gpuspin verify` shows it.
+// WriteVerdict prints a verdict as `gpuspin report` does.
 func WriteVerdict(w io.Writer, v *verify.Verdict) error {
 	out := bufio.NewWriter(w)
-	for _, source := range v.Traces {
-		fmt.Fprintf(out, "%s (%s)\n", plain.Line(source.Path), source.Format)
-	}
-	if len(v.Traces) > 0 {
-		fmt.Fprintln(out)
-	}
-	for _, check := range v.Checks {
-		status := string(check.Status)
-		if check.Status == verify.Fail {
-			status = "FAIL"
-		}
-		fmt.Fprintf(out, "%-12s %-14s %s\n", check.Name, status, plain.Line(check.Detail))
-		for _, finding := range check.Findings {
-			fmt.Fprintf(out, "%27s - %s\n", "", plain.Line(finding))
-		}
-	}
-	if len(v.Others) > 0 {
-		fmt.Fprintln(out, "\nOther kernels, not counted:")
-	}
-	for i, other := range v.Others {
-		if i == othersShown {
-			fmt.Fprintf(out, "%12s  and %d more names\n", "", len(v.Others)-i)
-			break
-		}
-		fmt.Fprintf(out, "%12s  %.200s\n", quantity.Count(other.Count), plain.Line(other.Name))
-	}
-	fmt.Fprintln(out)
-	for _, note := range v.Notes {
-		fmt.Fprintln(out, "note:", plain.Line(note))
-	}
-	count := countChecks(v)
-	fmt.Fprintf(out, "verdict: %s (of %d checks, %d held, %d did not and %d could not be made)\n",
-		v.Verdict, len(v.Checks), count[verify.Pass], count[verify.Fail], count[verify.NotCheckable])
+	writeText(out, verdictSubject{Verdict: v}.document())
 	return out.Flush()
 }

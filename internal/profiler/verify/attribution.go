@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -36,7 +38,7 @@ func (r *run) lacks(t *tally, field profile.Fields, what string) bool {
 	switch {
 	case r.pooled == "" && r.fields.Has(field):
 		return false
-	case r.kernels.least == 0:
+	case r.optional():
 	case r.pooled != "":
 		t.skip("%s", r.pooled)
 	case slices.ContainsFunc(r.sets, func(l *kernelSet) bool { return l.fields.Has(field) }):
@@ -51,6 +53,10 @@ func (q *verification) checkThreads(p *process, r *run) {
 	t := &q.check.threads
 	if r.lacks(t, profile.HasThread, "thread") {
 		return
+	}
+	// At the edge of a window, a kernel may be in the trace without its call.
+	if !r.partial() && slices.ContainsFunc(r.sets, func(l *kernelSet) bool { return l.adopted }) {
+		t.skip("some kernels in the trace have no thread")
 	}
 	c := newPairing(r.workers, func(w *worker) *entity { return &w.entity })
 	for _, l := range r.sets {
@@ -69,6 +75,7 @@ func (q *verification) checkThreads(p *process, r *run) {
 		c.pairByCount(c.entities, c.freeIDs())
 	}
 	c.compare(t, r.prefix, "thread", "kernel")
+	strays := map[[2]*worker]uint64{}
 	for _, l := range r.sets {
 		at, ok := c.owner(id{0, l.thread})
 		switch {
@@ -76,14 +83,39 @@ func (q *verification) checkThreads(p *process, r *run) {
 		case l.worker == nil && !r.tagged:
 			l.worker = r.workers[at]
 		case l.worker != nil && l.worker != r.workers[at]:
-			t.fault("%s of %s went to thread %d, which is %s", quantity.Plural(l.count, "kernel"), l.worker.name, l.thread, r.workers[at].name)
+			strays[[2]*worker{l.worker, r.workers[at]}] += l.count
 		}
 	}
-	if p.sameThreads {
-		t.hold(c.exactEntities(), "thread", ", each with its count")
-	} else {
-		t.hold(c.exactEntities(), "thread", ", each with its count, under the trace's own ids")
+	for _, pair := range slices.SortedFunc(maps.Keys(strays), func(a, b [2]*worker) int {
+		return cmp.Or(cmp.Compare(a[0].name, b[0].name), cmp.Compare(a[1].name, b[1].name))
+	}) {
+		t.fault("%s of %s went to thread %d, which is %s", quantity.Plural(strays[pair], "kernel"), pair[0].name, pair[1].id.number, pair[1].name)
 	}
+	if t.failed() && r.found == r.kernels.most && q.anySource(func(s profile.Source) bool { return s.LooseCorrelation }) {
+		t.hint = "the likely cause: streams share hardware queues, and rocprofv3 gives a kernel to whichever thread rang the queue's doorbell. " +
+			"Set GPU_MAX_HW_QUEUES to at least the number of streams (its default is 4)"
+	}
+	claim := q.eachWithItsCount()
+	if !p.sameThreads {
+		claim += ", under the trace's own ids"
+	}
+	t.hold(r.checked(c), "thread", claim)
+}
+
+// checked counts the entities of a pairing whose kernels are known to be right.
+// In a window only tags show that.
+func (r *run) checked(c *pairing) uint64 {
+	if r.partial() && r.tagged {
+		return uint64(len(c.counts))
+	}
+	return c.exactEntities()
+}
+
+func (q *verification) eachWithItsCount() string {
+	if q.options.Window {
+		return ", each with its own kernels"
+	}
+	return ", each with its count"
 }
 
 // checkStreams also finds each set's stream, where a tag has not.
@@ -118,7 +150,7 @@ func (q *verification) checkStreams(r *run) {
 	}
 	if named {
 		c.compare(t, r.prefix, "stream", "kernel")
-		t.hold(c.exactEntities(), "stream", ", each with its count")
+		t.hold(r.checked(c), "stream", q.eachWithItsCount())
 	}
 	for _, l := range r.sets {
 		at, ok := c.owner(identify(l))
@@ -126,13 +158,18 @@ func (q *verification) checkStreams(r *run) {
 			continue
 		}
 		s, main := r.streams[at], largest(sets[identify(l)])
+		// A kernel that went to another thread goes to that thread's stream too.
+		report := t.fault
+		if q.check.threads.failed() {
+			report = t.echo
+		}
 		switch {
 		case r.tagged && l.owner != nil && l.owner != s:
-			t.fault("%s of %s went to stream %d, which is that of %s", quantity.Plural(l.count, "kernel"), l.owner.name, l.stream, s.name)
+			report("%s of %s went to stream %d, which is that of %s", quantity.Plural(l.count, "kernel"), l.owner.name, l.stream, s.name)
 		case r.tagged:
 			continue
 		case named && r.fields.Has(profile.HasThread) && l.thread != main.thread:
-			t.fault("%s%s of thread %d went to stream %d, which thread %d uses", r.prefix, quantity.Plural(l.count, "kernel"), l.thread, l.stream, main.thread)
+			report("%s%s of thread %d went to stream %d, which thread %d uses", r.prefix, quantity.Plural(l.count, "kernel"), l.thread, l.stream, main.thread)
 		default:
 			l.owner = s
 		}
@@ -179,7 +216,7 @@ func pairAmong(c *pairing, streams []*stream, ids []id, sets map[id][]*kernelSet
 		for _, who := range ids {
 			var kernels []tracedKernel
 			for _, s := range streams {
-				if len(s.ledger) == 0 || c.counts[who] != s.records.most {
+				if len(s.ledger) == 0 || c.counts[who] != s.records.most || s.warmup+uint64(len(s.ledger)) != s.records.most {
 					continue
 				}
 				if kernels == nil {
@@ -235,8 +272,8 @@ func (q *verification) checkDevices(r *run) {
 	c.compare(t, r.prefix, "device", "kernel")
 	for _, l := range r.sets {
 		if at, ok := c.owner(id{0, l.device}); ok && deviceOf(l) != nil && deviceOf(l) != r.devices[at] {
-			t.fault("%s of %s went to device %d, which is the result's %s", quantity.Plural(l.count, "kernel"), l.worker.name, l.device, r.devices[at].name)
+			t.echo("%s of %s went to device %d, which is the result's %s", quantity.Plural(l.count, "kernel"), l.worker.name, l.device, r.devices[at].name)
 		}
 	}
-	t.hold(c.exactEntities(), "count", " of a run's kernels on a device")
+	t.hold(r.checked(c), "count", " of a run's kernels on a device")
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ func (e *expectation) addCopies(source *results.Run) {
 	config, _ := source.Config.(results.CopyConfig)
 	e.staged = e.staged || e.backend().StagesPageableCopies && config.Memory == "pageable"
 	for _, group := range source.Copy.Copies {
+		e.copyCount += min(group.Count, maxCount)
 		switch {
 		case group.Count == 0:
 		case group.Engine == "kernel" && source.Kernel != nil:
@@ -44,7 +46,7 @@ func (e *expectation) addCopies(source *results.Run) {
 
 func (e *expectation) backend() *backend.Backend { return backend.Of(e.result.Backend) }
 
-func (o *observation) addCopy(r *profile.Record) {
+func (o *observation) addCopy(r *profile.Record) error {
 	way := trafficOf(o.copied, r.Name)
 	way.copies++
 	if r.Fields.Has(profile.HasBytes) {
@@ -52,9 +54,11 @@ func (o *observation) addCopy(r *profile.Record) {
 	} else {
 		way.unsized++
 	}
-	if len(o.expected.copies) > 0 {
-		o.stamp(r)
+	if len(o.expected.copies) == 0 {
+		return nil
 	}
+	o.stamp(r)
+	return o.keepCopy(r, r.Name)
 }
 
 // blits counts the kernels by which the HIP runtime does some copies.
@@ -67,7 +71,25 @@ func (o *observation) blits() (n uint64) {
 	return n
 }
 
-func (q *verification) checkCopies(sources []profile.Source) {
+const copiesInWindow = "copies carry no tag, so a part of them cannot be shown to be unbroken"
+
+// copyBounds is how many of n copies a right trace has.
+func (q *verification) copyBounds(n uint64) bounds {
+	if q.options.Window {
+		return bounds{0, n}
+	}
+	return bounds{n, n}
+}
+
+func (q *verification) checkCopies(ctx context.Context) error {
+	q.checkCopyTotals()
+	if c := &q.check; c.copies.failed() || c.count.failed() || c.times.faults > 0 {
+		return nil
+	}
+	return q.matchCopies(ctx)
+}
+
+func (q *verification) checkCopyTotals() {
 	copies, bytes := &q.check.copies, &q.check.bytes
 	skip := func(format string, args ...any) {
 		copies.skip(format, args...)
@@ -83,7 +105,7 @@ func (q *verification) checkCopies(sources []profile.Source) {
 			q.note("the trace also has %s, which the result does not list", quantity.Plural(n, "copy"))
 		}
 		return
-	case !slices.ContainsFunc(sources, func(s profile.Source) bool { return s.Copies }):
+	case !q.anySource(func(s profile.Source) bool { return s.Copies }):
 		skip("the trace holds no copies")
 		return
 	case q.copied[""] != nil:
@@ -108,6 +130,9 @@ func (q *verification) checkCopies(sources []profile.Source) {
 			blits -= ran.copies - found.copies
 			skip("the runtime did some copies with kernels of its own, which have no direction or size")
 			continue
+		case found.copies < ran.copies && q.options.Window:
+			skip(copiesInWindow)
+			continue
 		case found.copies > ran.copies && ran.copies > 0 && q.staged:
 			copies.skip("the runtime splits copies of pageable memory into pieces")
 		case found.copies != ran.copies:
@@ -118,7 +143,7 @@ func (q *verification) checkCopies(sources []profile.Source) {
 		case found.unsized > 0:
 			bytes.skip("the trace gives no size for its copies")
 		case max(found.bytes, ran.bytes)-min(found.bytes, ran.bytes) > found.slack:
-			bytes.fault("the trace's %s copies come to %s, and should come to %s", direction, quantity.Plural(found.bytes, "byte"), count(ran.bytes))
+			bytes.echo("the trace's %s copies come to %s, and should come to %s", direction, quantity.Plural(found.bytes, "byte"), count(ran.bytes))
 		default:
 			bytes.hold(ran.bytes, "byte", ", with the right share in each direction")
 		}
@@ -133,7 +158,7 @@ func (q *verification) checkCopyTotal() {
 	for _, way := range q.copied {
 		found += way.copies
 	}
-	if found+q.blits() < ran || found > ran && !q.staged {
+	if found+q.blits() < q.copyBounds(ran).least || found > ran && !q.staged {
 		q.check.copies.fault("the trace has %s, and should have %s", quantity.Plural(found, "copy"), count(ran))
 	}
 }

@@ -35,11 +35,14 @@ type expectation struct {
 	// processes are those with dispatch runs.
 	processes []*process
 	kernels   bounds
+	// paused counts the kernels that ran while the profiler was paused.
+	paused uint64
 	// unfinished is true if a run's own counts leave its total open.
 	unfinished bool
 	// kernelNames and copyKernelNames are base names.
 	kernelNames, copyKernelNames []string
-	copyLaunches                 uint64
+	// copyCount counts all copies, and copyLaunches those done by a kernel.
+	copyCount, copyLaunches uint64
 	// copies are by direction.
 	copies map[string]*traffic
 	// staged is true if the runtime may split copies into pieces.
@@ -51,8 +54,12 @@ type process struct {
 	pid  int64
 	runs []*run
 
-	sets    []*kernelSet
-	markers []*markerCount
+	sets  []*kernelSet
+	hosts []*hostThread
+	// anchors tie the trace's clock to that of the records.
+	anchors []anchor
+	// marksWrong is true if marks were lost or doubled, and so cannot be matched with launches.
+	marksWrong bool
 	// sameThreads is true if the trace has the result's own thread ids.
 	sameThreads bool
 }
@@ -68,9 +75,20 @@ type run struct {
 	devices        []*entity
 	// pooled is why several runs had to be checked as this one, or empty.
 	pooled string
+	// stopped is true if it ended early, so that its last launches had no sync.
+	stopped bool
+	// lost counts the dispatches that left no record in the ledger, and never will.
+	lost uint64
 
-	sets  []*kernelSet
-	found uint64
+	// Under --window, the trace may begin or end inside the run, or miss it.
+	cutStart, cutEnd, unseen bool
+
+	tracks []*track
+	// misplaced is true if some kernels have the wrong thread or stream, and
+	// lossNamed if a stream's missing kernels have been reported.
+	misplaced, lossNamed bool
+	sets                 []*kernelSet
+	found                uint64
 	// fields are those that all of its kernels have in the trace.
 	fields profile.Fields
 	// tagged is true if each set's stream was read from its geometry.
@@ -81,6 +99,7 @@ type run struct {
 
 type worker struct {
 	entity
+	index         int
 	thread        int64
 	endNs         *int64
 	marks, ranges bounds
@@ -99,6 +118,8 @@ type stream struct {
 	// The trace has warmup kernels ahead of those in the ledger.
 	warmup uint64
 	ledger []span
+	// launched is when each dispatch's launch began, for a run that is traced in part.
+	launched []int64
 }
 
 func (r *run) name() string { return cmp.Or(strings.TrimSuffix(r.prefix, ", "), "the run") }
@@ -182,6 +203,13 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 	e.kernelNames = addName(e.kernelNames, *source.Kernel)
 	config, _ := source.Config.(results.DispatchConfig)
 	r := &run{prefix: prefix, config: config, beginNs: source.BeginUnixNs, endNs: source.EndUnixNs}
+	status := source.Status
+	if len(e.result.Runs) == 1 {
+		status = status.Worse(e.result.Status)
+	}
+	r.stopped = status != results.OK && status != ""
+	// Kernels that were in flight at a stop may have run after the ledger was read.
+	inFlight := r.stopped && status != results.Failed
 	paused := config.Profiler == "pause" || config.Profiler == "paused"
 	between := func(a, b uint64) bounds {
 		if paused {
@@ -191,11 +219,11 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 	}
 	devices := map[int]*entity{}
 	for _, from := range source.Workers {
-		w := &worker{thread: int64(from.OSThreadID), endNs: from.EndUnixNs}
+		w := &worker{index: from.Index, thread: int64(from.OSThreadID), endNs: from.EndUnixNs}
 		// A result with only the contract's fields has no counts of markers, but its settings imply them.
 		if config.Markers && from.Dispatched > 0 && from.Marks == 0 && from.Ranges == 0 {
 			from.Marks, from.Ranges = from.Dispatched+from.WarmupDispatched, 1
-			w.marksUnknown = config.Launch == "graph"
+			w.marksUnknown = batched(config)
 		}
 		w.marks, w.ranges = between(from.Marks, from.Marks), between(from.Ranges, from.Ranges)
 		w.name = fmt.Sprintf("%sworker %d", prefix, from.Index)
@@ -216,7 +244,15 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 			}
 			dispatched, executed := counts.Dispatched+counts.WarmupDispatched, counts.Executed+counts.WarmupExecuted
 			s.records = between(dispatched, executed)
+			if config.Profiler == "paused" {
+				e.paused, s.records = e.paused+s.records.most, bounds{}
+			}
 			e.unfinished = e.unfinished || dispatched != executed
+			lost := min(counts.Lost, dispatched)
+			if !inFlight {
+				lost = max(lost, dispatched-min(dispatched, executed))
+			}
+			r.lost += lost
 			w.streams, r.streams = append(w.streams, s), append(r.streams, s)
 			w.records.add(s.records)
 		}
@@ -225,6 +261,34 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 		r.workers = append(r.workers, w)
 	}
 	return r
+}
+
+// sumBounds brings the totals up to date after the bounds of streams have changed.
+func (r *run) sumBounds() {
+	r.kernels = bounds{}
+	for _, device := range r.devices {
+		device.records = bounds{}
+	}
+	for _, w := range r.workers {
+		w.records = bounds{}
+		for _, s := range w.streams {
+			w.records.add(s.records)
+		}
+		w.device.records.add(w.records)
+		r.kernels.add(w.records)
+	}
+}
+
+func (e *expectation) sumBounds() {
+	e.kernels = bounds{}
+	for _, p := range e.processes {
+		p.records = bounds{}
+		for _, r := range p.runs {
+			r.sumBounds()
+			p.records.add(r.kernels)
+		}
+		e.kernels.add(p.records)
+	}
 }
 
 // maxImpliedStreams is as many as a run can have.
@@ -251,44 +315,10 @@ func pool(runs []*run, sets []*kernelSet, why string) *run {
 		pooled.beginNs, pooled.endNs = min(pooled.beginNs, r.beginNs), max(pooled.endNs, r.endNs)
 		pooled.workers, pooled.streams = append(pooled.workers, r.workers...), append(pooled.streams, r.streams...)
 		pooled.kernels.add(r.kernels)
+		pooled.lost += r.lost
 	}
 	for _, l := range sets {
 		pooled.found += l.count
 	}
 	return pooled
-}
-
-// grid is what the trace should show for the stream's kernel at that place,
-// counting from the first of the warm-up.
-func (s *stream) grid(place uint64) uint32 {
-	if place >= s.warmup {
-		place -= s.warmup
-	}
-	if c := &s.config; c.Launch == "graph" && c.GraphSize > 0 {
-		if c.SyncEvery > 0 {
-			place %= c.SyncEvery
-		}
-		place %= uint64(c.GraphSize)
-	}
-	return uint32(s.config.Shape(s.index, place).Grid)
-}
-
-func (s *stream) block() int64 { return int64(s.config.Shape(s.index, 0).Block) }
-
-// dispatches names the kernels from one place up to another, as the records number them.
-func (s *stream) dispatches(from, to uint64) string {
-	switch {
-	case from < s.warmup && to > s.warmup:
-		return s.dispatches(from, s.warmup) + " and " + s.dispatches(s.warmup, to)
-	case from < s.warmup:
-		return "warm-up " + stretch(from, to)
-	}
-	return stretch(from-s.warmup, to-s.warmup)
-}
-
-func stretch(from, to uint64) string {
-	if to == from+1 {
-		return fmt.Sprintf("dispatch %d", from)
-	}
-	return fmt.Sprintf("dispatches %d to %d", from, to-1)
 }

@@ -5,8 +5,6 @@ import (
 	"testing"
 )
 
-const lossFails = "count processes threads streams devices"
-
 // Each fault that a profiler has really had, and some that one could have.
 func TestPlantedFaults(t *testing.T) {
 	plain := []phase{config(2, 600, streams(2))}
@@ -21,10 +19,10 @@ func TestPlantedFaults(t *testing.T) {
 	}{
 		{"a varying share of kernels lost", 1, slices.Repeat(plain, 3),
 			func(s *simulation) { s.drop(func(r row) bool { return r.run == 1 && r.sequence%7 == 3 }) },
-			lossFails, "run 1 has 1,028 kernels in the trace, and should have 1,200"},
+			"count", "run 1 has 1,028 kernels in the trace, and should have 1,200"},
 		{"a part of the graph kernels seen", 1, []phase{config(2, 1000, graphs(100, 100))},
 			func(s *simulation) { s.drop(func(r row) bool { return r.sequence%100 >= 40 }) },
-			lossFails, "1,200 missing"},
+			"count", "1,200 missing"},
 		{"graph kernels given each other's durations", 1, []phase{config(1, 60, mixed, graphs(20, 20))},
 			func(s *simulation) {
 				a, b := s.kernel(0, 21), s.kernel(0, 22)
@@ -32,10 +30,10 @@ func TestPlantedFaults(t *testing.T) {
 				a.end, b.start = a.end+shift, b.start+shift
 			},
 			"durations", "2 kernels have a duration outside the tolerance"},
-		{"no records and no warning", 1, plain, func(s *simulation) { s.rows = nil }, "trace count", "the trace holds no record"},
+		{"no records and no warning", 1, plain, func(s *simulation) { s.rows = nil }, "trace", "the trace holds no record"},
 		{"a whole stream lost", 1, tags,
 			func(s *simulation) { s.drop(func(r row) bool { return r.index == 3 }) },
-			lossFails, "worker 1, stream 3 lost dispatches 0 to 299, which is all"},
+			"count", "worker 1, stream 3 lost dispatches 0 to 299, which is all"},
 		{"a reused stream handle given to the wrong stream", 1, slices.Repeat(tags, 3),
 			func(s *simulation) {
 				s.edit(func(r *row) {
@@ -62,21 +60,21 @@ func TestPlantedFaults(t *testing.T) {
 			"streams correlation", "1 kernel of worker 0 went to stream 15, which is that of worker 2"},
 		{"records doubled", 1, plain,
 			func(s *simulation) { s.rows = append(s.rows, *s.kernel(1, 5)) },
-			lossFails + " duplicates", "1 too many"},
+			"duplicates", "the same times and ids as another, at dispatch 5"},
 		{"one record lost and one doubled", 1, plain,
 			func(s *simulation) { *s.kernel(1, 6) = *s.kernel(1, 5) },
 			"duplicates", "1 record has the same times and ids as another"},
 		{"a hang with a deep backlog", 1, []phase{config(1, 10_000, tagged)},
 			func(s *simulation) { s.drop(func(r row) bool { return r.sequence >= 7000 }) },
-			lossFails, "worker 0 lost dispatches 7000 to 9999"},
+			"count", "worker 0 lost dispatches 7000 to 9999"},
 		{"a hang on pause", 1, []phase{config(2, 50, control("resume")), config(2, 50, control("pause")), config(2, 70, control("resume"))},
 			func(s *simulation) { s.drop(func(r row) bool { return r.run > 0 }) },
-			lossFails, "run 2 has 0 kernels in the trace, and should have 140"},
+			"count", "run 2 has 0 kernels in the trace, and should have 140"},
 		{"the first kernels after idling lost", 1, []phase{config(2, 300, tagged, warmup(10), func(c *phase) { c.IdleNs = 2e9 })},
 			func(s *simulation) {
 				s.drop(func(r row) bool { return r.worker == 1 && r.sequence >= 0 && r.sequence < 3 })
 			},
-			lossFails, "worker 1 lost dispatches 0 to 2"},
+			"count", "worker 1 lost dispatches 0 to 2"},
 		{"zero timestamps late in a run", 1, slices.Repeat(tags, 2),
 			func(s *simulation) {
 				s.edit(func(r *row) {
@@ -88,16 +86,16 @@ func TestPlantedFaults(t *testing.T) {
 			"times", "200 records have a timestamp of zero"},
 		{"only rank 0 traced", 4, plain,
 			func(s *simulation) { s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r.pid != 10_000 }) },
-			lossFails + " marks ranges", "rank 3 (process 40000) has no kernel in the trace, and should have 1,200"},
+			"count", "rank 3 (process 40000) has 0 kernels in the trace, and should have 1,200"},
 
 		{"the wrong thread", 1, plain,
-			func(s *simulation) { s.kernel(0, 9).tid++ }, "threads streams devices", "worker 0 has 599 kernels in the trace (as thread 10001)"},
+			func(s *simulation) { s.kernel(0, 9).tid++ }, "threads", "worker 0 has 599 kernels in the trace (as thread 10001)"},
 		{"two threads exchanged", 1, tags,
 			func(s *simulation) { s.edit(func(r *row) { r.tid = 20_003 - r.tid }) },
-			"threads", "300 kernels of worker 0 went to thread 10002, which is worker 1"},
+			"threads", "600 kernels of worker 0 went to thread 10002, which is worker 1"},
 		{"the wrong device", 1, tags, func(s *simulation) { s.edit(func(r *row) { r.device = 4 }) }, "devices", "device 1 has no kernel"},
 		{"a process that did not run", 1, plain,
-			func(s *simulation) { s.kernel(0, 9).pid = 5 }, lossFails, "1 kernel has a process that the result does not list"},
+			func(s *simulation) { s.kernel(0, 9).pid = 5 }, "count", "1 kernel has a process that the result does not list"},
 		{"a grid in threads", 1, plain,
 			func(s *simulation) { s.edit(func(r *row) { r.grid *= r.block }) },
 			"geometry", "1,200 kernels have grid 4096 and block 32, but the launches had grid 128 and block 32"},
@@ -114,11 +112,11 @@ func TestPlantedFaults(t *testing.T) {
 				a.correlation, b.correlation = b.correlation, a.correlation
 			},
 			"order", "launched later"},
-		{"an overlap on a stream", 1, plain,
+		{"an overlap on a stream", 1, []phase{config(2, 600, func(c *phase) { c.SyncEvery = 0 })},
 			func(s *simulation) {
 				s.kernel(0, 9).start, s.kernel(0, 9).end = s.kernel(0, 9).start-9000, s.kernel(0, 9).end-9000
 			},
-			"order", "1 kernel has a start before the end of the one ahead"},
+			"order", "(2.00 us is allowed), at dispatch 9"},
 		{"an end before its start", 1, plain,
 			func(s *simulation) { s.kernel(0, 9).end = s.kernel(0, 9).start - 1 }, "times", "an end before the start"},
 		{"a clock that jumps", 1, tags,
@@ -129,12 +127,12 @@ func TestPlantedFaults(t *testing.T) {
 					}
 				})
 			},
-			"times", "strays from the ledger's"},
-		{"a start from another clock", 1, plain, func(s *simulation) { s.kernel(0, 0).start = 1 }, "times durations", "the whole run took"},
+			"timeline", "worker 0, stream 0: the sync's return comes up to 500 ms before the kernel's end, in dispatches 101 to 299"},
+		{"a start from another clock", 1, plain, func(s *simulation) { s.kernel(0, 0).start = 1 }, "durations", "the worst is dispatch 0"},
 		{"a lost mark", 1, plain,
 			func(s *simulation) { s.rows = s.rows[1:] }, "marks", "worker 0 has 599 marks in the trace (as thread 10001), and should have 600"},
 		{"a mark on another thread", 1, plain, func(s *simulation) { s.rows[0].tid++ }, "marks", "worker 1 has 601 marks"},
-		{"a lost range", 1, plain, func(s *simulation) { s.rows = s.rows[:len(s.rows)-1] }, "ranges", "has 1 range in the trace, and should have 2"},
+		{"a lost range", 1, plain, func(s *simulation) { s.rows = s.rows[:len(s.rows)-1] }, "ranges", "worker 1 has 0 ranges in the trace"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := simulate(t, test.processes, test.phases...)
@@ -185,7 +183,7 @@ func TestLossOnOneStreamDoesNotCancelExtrasOnAnother(t *testing.T) {
 	extra := *s.kernel(1, 99)
 	extra.start, extra.end = extra.start+1e5, extra.end+1e5
 	*s.kernel(0, 99) = extra
-	wantFailed(t, s.verify(t, "name,start_ns,end_ns,grid,block"), "count geometry", "worker 0 lost dispatch 99", "worker 1 has 101 kernels")
+	wantFailed(t, s.verify(t, "name,start_ns,end_ns,grid,block"), "count", "worker 0 lost dispatch 99", "worker 1 has 101 kernels")
 }
 
 func TestLossIsPlacedInItsRunWithoutThreadIDs(t *testing.T) {
@@ -195,17 +193,9 @@ func TestLossIsPlacedInItsRunWithoutThreadIDs(t *testing.T) {
 	})
 	v := s.verify(t, "name,start_ns,end_ns,grid,block")
 	wantFailed(t, v, "count", "run 1, worker 0 lost dispatches 0 to 29", "run 3, worker 1 lost dispatch 399")
-	if findings := v.check("count").Findings; len(findings) != 4 {
-		t.Errorf("findings: %q, want one for each of the two streams and runs", findings)
+	if findings := v.check("count").Findings; len(findings) != 2 {
+		t.Errorf("findings: %q, want one for each of the two streams", findings)
 	}
-}
-
-func TestPausedKernelsDoNotMakeUpForLostOnes(t *testing.T) {
-	s := simulate(t, 1, config(2, 60, control("resume")), config(2, 50, control("pause")), config(2, 70, control("resume")))
-	s.drop(func(r row) bool { return r.run == 1 && r.sequence > 20 })
-	wantFailed(t, s.verify(t, "name,start_ns,end_ns"), "")
-	s.drop(func(r row) bool { return r.run == 2 && r.worker == 0 && r.sequence < 5 })
-	wantFailed(t, s.verify(t, "name,start_ns,end_ns"), "count", "run 2 has 135 kernels")
 }
 
 func TestWrongDurationsAreFoundWithoutAnyIDs(t *testing.T) {

@@ -29,6 +29,8 @@ func (s shape) String() string {
 	return cmp.Or(strings.Join(parts, " and "), "a size of 0")
 }
 
+func axes(a profile.Axes) string { return fmt.Sprintf("%dx%dx%d", a[0], a[1], a[2]) }
+
 // tagPeriod is the number of dispatches after which a tag's grid repeats.
 var tagPeriod = uint64(results.DispatchConfig{Tag: true}.ShapePeriod())
 
@@ -67,12 +69,16 @@ func (h shapeCounts) addEach(block int64, n uint64, grid func(uint64) uint32) {
 // checkGeometry compares shapes as a whole, so it does not rest on any pairing.
 func (q *verification) checkGeometry(r *run, doubled uint64) {
 	t := &q.check.geometry
-	if r.found == 0 {
+	if r.found == 0 || r.kernels.most == 0 {
 		return
 	}
 	if r.fields&(profile.HasGrid|profile.HasBlock) == 0 {
 		t.skip("the trace gives no grid or block")
 		return
+	}
+	if q.offAxis > 0 {
+		t.headline = fmt.Sprintf("%s a y or z other than 1, such as grid %s and block %s, but every launch was along x",
+			have(q.offAxis, "kernel"), axes(q.skewed[0]), axes(q.skewed[1]))
 	}
 	seen, launched := shapeCounts{r.fields, map[shape]uint64{}}, shapeCounts{r.fields, map[shape]uint64{}}
 	for _, l := range r.sets {
@@ -100,7 +106,7 @@ func (q *verification) checkGeometry(r *run, doubled uint64) {
 		case ran == 0:
 			t.fault("%s%s %v, which no launch had", r.prefix, have(found, "kernel"), s)
 		case complete && found > ran:
-			t.fault("%s%s %v, but only %s had", r.prefix, have(found, "kernel"), s, quantity.Plural(ran, "dispatch"))
+			t.echo("%s%s %v, but only %s had", r.prefix, have(found, "kernel"), s, quantity.Plural(ran, "dispatch"))
 		}
 	}
 	if !r.fields.Has(profile.HasGrid | profile.HasBlock) {

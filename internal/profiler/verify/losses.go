@@ -5,12 +5,11 @@ import "github.com/gpuspin/gpuspin/internal/cli/quantity"
 // A gap is the places of a stream's kernels that a trace lacks, up to but not including to.
 type gap struct{ from, to uint64 }
 
-// findGaps matches each kernel with the earliest dispatch that has its tag. It
+// findGaps matches each kernel with the earliest dispatch from next on that has its tag. It
 // fails if the kernels are not a part of what ran, in order.
-func findGaps(s *stream, kernels []tracedKernel) (gaps []gap, ok bool) {
+func findGaps(s *stream, kernels []tracedKernel, next uint64) (gaps []gap, ok bool) {
 	// A tag comes again within a period, or after the short replays at a sync or a phase's end.
 	reach := 4 * tagPeriod
-	next := uint64(0)
 	for _, k := range kernels {
 		at := next
 		for at < s.records.most && s.grid(at) != k.grid {
@@ -46,6 +45,9 @@ func (q *verification) reportGaps(s *stream, kernels []tracedKernel, gaps []gap)
 	switch {
 	case prefix+suffix == found:
 		t.fault("%s lost %s", s.name, s.dispatches(prefix, prefix+lost))
+		if (prefix == 0 || suffix == 0) && lost > s.records.most/10 && !q.options.Window {
+			q.note("if the profiler was on for only a part of the run, pass --window")
+		}
 		return
 	case prefix+suffix > found:
 		t.fault("%s lost %s; the place is ambiguous, since tags repeat: it lies within %s",

@@ -8,7 +8,8 @@ import (
 )
 
 // checkMarkers counts a process's marks and ranges, thread by thread where the trace allows.
-func (q *verification) checkMarkers(p *process, collected bool) {
+func (q *verification) checkMarkers(p *process) {
+	collected := q.anySource(func(s profile.Source) bool { return s.Markers })
 	var workers []*worker
 	for _, r := range p.runs {
 		workers = append(workers, r.workers...)
@@ -17,16 +18,16 @@ func (q *verification) checkMarkers(p *process, collected bool) {
 		t      *tally
 		unit   string
 		should func(*worker) bounds
-		found  func(*markerCount) uint64
+		found  func(*hostThread) uint64
 	}{
-		{&q.check.marks, "mark", func(w *worker) bounds { return w.marks }, func(m *markerCount) uint64 { return m.marks }},
-		{&q.check.ranges, "range", func(w *worker) bounds { return w.ranges }, func(m *markerCount) uint64 { return m.ranges }},
+		{&q.check.marks, "mark", func(w *worker) bounds { return w.marks }, func(m *hostThread) uint64 { return uint64(len(m.marks)) }},
+		{&q.check.ranges, "range", func(w *worker) bounds { return w.ranges }, func(m *hostThread) uint64 { return uint64(len(m.ranges)) }},
 	} {
 		var should bounds
 		for _, w := range workers {
 			should.add(sort.should(w))
 		}
-		markers := slices.DeleteFunc(slices.Clone(p.markers), func(m *markerCount) bool { return sort.found(m) == 0 })
+		markers := slices.DeleteFunc(slices.Clone(p.hosts), func(m *hostThread) bool { return sort.found(m) == 0 })
 		var found, unclosed uint64
 		for _, m := range markers {
 			found, unclosed = found+sort.found(m), unclosed+m.unclosed
@@ -36,17 +37,26 @@ func (q *verification) checkMarkers(p *process, collected bool) {
 			t.skip("the run set no %ss", sort.unit)
 		case !collected:
 			t.skip("the trace holds no markers")
+		case found == 0 && t == &q.check.ranges && q.lacks()&profile.NoRanges != 0 && q.lacks()&profile.NoMarks == 0:
+			t.skip("this profiler records only pushed ranges")
 		case t == &q.check.marks && slices.ContainsFunc(workers, func(w *worker) bool { return w.marksUnknown }):
 			t.skip("the result does not count the marks of its graph replays")
 		default:
-			if should.miss(found) > 0 {
-				t.fault("%s has %s in the trace, and should have %v", p.name, quantity.Plural(found, sort.unit), should)
+			c := markersByThread(p, workers, markers, sort.should, sort.found)
+			before := t.echoed
+			if c != nil {
+				c.compare(t, "", "thread", sort.unit)
+			}
+			if should.miss(found) > 0 && t.echoed == before {
+				t.echo("%s has %s in the trace, and should have %v", p.name, quantity.Plural(found, sort.unit), should)
+			}
+			if t == &q.check.marks {
+				p.marksWrong = t.echoed > before || q.checkRepeatedMarks(markers)
 			}
 			if t == &q.check.ranges && unclosed > 0 && should.exact() && !q.unfinished {
 				t.fault("%s: %s no end", p.name, have(unclosed, "range"))
 			}
-			if c := markersByThread(p, workers, markers, sort.should, sort.found); c != nil {
-				c.compare(t, "", "thread", sort.unit)
+			if c != nil {
 				t.hold(should.least, sort.unit, ", with the right count on each thread")
 			} else {
 				t.hold(should.least, sort.unit, ", as many as were set")
@@ -55,10 +65,33 @@ func (q *verification) checkMarkers(p *process, collected bool) {
 	}
 }
 
+// checkRepeatedMarks reports whether a thread has two marks at one instant, with
+// a launch between them. A clock in whole microseconds can give that.
+func (q *verification) checkRepeatedMarks(hosts []*hostThread) (found bool) {
+	for _, h := range hosts {
+		if !h.fields.Has(profile.HasThread) {
+			continue
+		}
+		var repeats uint64
+		coarse := true
+		for i, at := range h.marks {
+			coarse = coarse && at%1000 == 0
+			if i > 0 && at == h.marks[i-1] {
+				repeats++
+			}
+		}
+		if repeats > 0 && !h.untimedMarks && (!coarse || repeats == uint64(len(h.marks)-1) && repeats > 8) {
+			q.check.marks.fault("thread %d: %s the time of another", h.thread, have(repeats, "mark"))
+			found = true
+		}
+	}
+	return found
+}
+
 // markersByThread pairs markers' threads as those of the kernels were. It gives
 // nil where only the total can be checked.
-func markersByThread(p *process, workers []*worker, markers []*markerCount, should func(*worker) bounds, found func(*markerCount) uint64) *pairing {
-	if len(markers) == 0 || slices.ContainsFunc(markers, func(m *markerCount) bool { return !m.fields.Has(profile.HasThread) }) {
+func markersByThread(p *process, workers []*worker, markers []*hostThread, should func(*worker) bounds, found func(*hostThread) uint64) *pairing {
+	if len(markers) == 0 || slices.ContainsFunc(markers, func(m *hostThread) bool { return !m.fields.Has(profile.HasThread) }) {
 		return nil
 	}
 	known := !slices.ContainsFunc(workers, func(w *worker) bool { return !w.paired && should(w).least > 0 || !w.paired && len(p.runs) > 1 })

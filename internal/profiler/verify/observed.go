@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 	"github.com/gpuspin/gpuspin/internal/system/kernel"
@@ -20,20 +18,22 @@ func (s span) end() int64 { return s.start + s.duration }
 // timed is false for a kernel whose duration is absent or senseless.
 func (s span) timed() bool { return s.duration >= 0 }
 
-// A tracedKernel is what is kept of a record: 24 bytes, since there may be tens of
+// A tracedKernel is what is kept of a record: 32 bytes, since there may be tens of
 // millions. In a trace without times, its start is its dispatch id.
 type tracedKernel struct {
 	span
 	grid uint32
 	// serial is the low bits of the dispatch id, or else of the correlation id.
 	serial uint32
+	// call is the low bits of the correlation id, and node a digest of the graph node's id. 0 is unknown.
+	call, node uint32
 }
 
 func inTime(a, b tracedKernel) int {
 	if a.start != b.start {
 		return cmp.Compare(a.start, b.start)
 	}
-	return cmp.Or(cmp.Compare(a.serial, b.serial), cmp.Compare(a.duration, b.duration), cmp.Compare(a.grid, b.grid))
+	return cmp.Or(cmp.Compare(a.serial, b.serial), cmp.Compare(a.duration, b.duration), cmp.Compare(a.grid, b.grid), cmp.Compare(a.call, b.call))
 }
 
 // An origin is the thread that a record names.
@@ -54,21 +54,21 @@ type kernelSet struct {
 	kernels []tracedKernel
 	// count includes the duplicates that were taken out of kernels.
 	count uint64
-	// full are earlier blocks of kernels, while the trace is being read.
-	full [][]tracedKernel
+	// read holds the kernels while the trace is being read.
+	read pile[tracedKernel]
+	// adopted is true if the thread is that of the stream's other kernels, and not from the trace.
+	adopted bool
 
 	// worker and owner are where the set was found to belong, or nil.
 	worker *worker
 	owner  *stream
 }
 
-type markerCount struct {
-	origin
-	marks, ranges, unclosed uint64
-}
-
 // A class is what a kernel's name makes it: a counter, or nil for a dispatch of the result.
-type class struct{ counter *uint64 }
+type class struct {
+	counter *uint64
+	display string
+}
 
 // An observation is what a trace holds.
 type observation struct {
@@ -78,8 +78,17 @@ type observation struct {
 	found  uint64
 	fields profile.Fields
 	sets   []*kernelSet
-	// markers are in the order in which their threads first appeared.
-	markers []*markerCount
+	// hosts are in the order in which they first appeared.
+	hosts []*hostThread
+	// These are true once such a call has been seen. otherCalls neither launch, copy nor sync.
+	eventSyncs, streamSyncs, otherCalls bool
+	// offAxis counts kernels with a y or z other than 1, and skewed is the first one's grid and block.
+	offAxis uint64
+	skewed  [2]profile.Axes
+	// strangers are the first of the kernels that the result does not list.
+	strangers  []stranger
+	keptCopies uint64
+	copyLanes  map[copyKey]*copyLane
 	// others are by display name.
 	others      map[string]*uint64
 	copyKernels uint64
@@ -88,19 +97,22 @@ type observation struct {
 	// stamped counts records with times, and the rest those with senseless ones.
 	stamped, zero, backwards uint64
 
-	byKey     map[setKey]*kernelSet
-	recent    [64]*kernelSet
-	byOrigin  map[origin]*markerCount
-	classes   map[string]class
-	lastName  string
-	lastClass *class
-	budget    profile.NameBudget
+	byKey       map[setKey]*kernelSet
+	recent      [64]*kernelSet
+	byOrigin    map[origin]*hostThread
+	recentHosts [64]*hostThread
+	lastSync    string
+	hostRecords uint64
+	classes     map[string]class
+	lastName    string
+	lastClass   *class
+	budget      profile.NameBudget
 }
 
 func newObservation(expected *expectation) *observation {
 	return &observation{
 		expected: expected, others: map[string]*uint64{}, copied: map[string]*traffic{},
-		byKey: map[setKey]*kernelSet{}, byOrigin: map[origin]*markerCount{}, classes: map[string]class{},
+		byKey: map[setKey]*kernelSet{}, byOrigin: map[origin]*hostThread{}, copyLanes: map[copyKey]*copyLane{}, classes: map[string]class{},
 	}
 }
 
@@ -108,10 +120,9 @@ func (o *observation) observe(r *profile.Record) error {
 	o.records++
 	switch r.Kind {
 	case profile.Call:
-		return nil
+		return o.addCall(r)
 	case profile.Copy:
-		o.addCopy(r)
-		return nil
+		return o.addCopy(r)
 	case profile.Mark, profile.Range:
 		return o.addMarker(r)
 	}
@@ -122,6 +133,10 @@ func (o *observation) observe(r *profile.Record) error {
 	}
 	if counter := o.lastClass.counter; counter != nil {
 		*counter++
+		if counter == &o.copyKernels {
+			return o.keepCopy(r, byKernel)
+		}
+		o.addStranger(r)
 		return nil
 	}
 	return o.addKernel(r)
@@ -141,7 +156,7 @@ func (o *observation) classify(name string) error {
 			if o.others[display] == nil {
 				o.others[display] = new(uint64)
 			}
-			c.counter = o.others[display]
+			c.counter, c.display = o.others[display], display
 			if display != name {
 				if err := o.budget.Take(display); err != nil {
 					return err
@@ -185,10 +200,17 @@ func (o *observation) addKernel(r *profile.Record) error {
 		return fmt.Errorf("past the limit of %s records of a kernel that ran %s times: is this the trace of another run?",
 			count(o.found-1), count(o.expected.kernels.most))
 	}
+	fields := r.Fields &^ profile.HasNode
 	if r.Source.LooseCorrelation {
-		r.Fields &^= profile.HasCorrelation
+		fields &^= profile.HasCorrelation
 	}
-	key := setKey{origin{r.Source, r.Process, r.Thread, r.Fields}, r.Stream, r.Device, r.Block}
+	if fields.Has(profile.HasAxes) && (r.GridAxes[1] != 1 || r.GridAxes[2] != 1 || r.BlockAxes[1] != 1 || r.BlockAxes[2] != 1) {
+		if o.offAxis == 0 {
+			o.skewed = [2]profile.Axes{r.GridAxes, r.BlockAxes}
+		}
+		o.offAxis++
+	}
+	key := setKey{origin{r.Source, r.Process, r.Thread, fields}, r.Stream, r.Device, r.Block}
 	slot := &o.recent[uint64(r.Thread+3*r.Stream+5*r.Block)%uint64(len(o.recent))]
 	if *slot == nil || (*slot).setKey != key {
 		*slot = o.byKey[key]
@@ -200,9 +222,14 @@ func (o *observation) addKernel(r *profile.Record) error {
 			o.byKey[key], o.sets = *slot, append(o.sets, *slot)
 		}
 	}
-	k := tracedKernel{span{r.StartNs, r.EndNs - r.StartNs}, uint32(min(uint64(r.Grid), math.MaxUint32)), uint32(r.Correlation)}
-	if r.Fields.Has(profile.HasDispatch) {
+	k := tracedKernel{
+		span: span{r.StartNs, r.EndNs - r.StartNs}, grid: uint32(min(uint64(r.Grid), math.MaxUint32)),
+		call: uint32(r.Correlation), node: uint32(r.Node) + uint32(r.Node>>32)<<20,
+	}
+	if fields.Has(profile.HasDispatch) {
 		k.serial = uint32(r.Dispatch)
+	} else if fields.Has(profile.HasCorrelation) {
+		k.serial = k.call
 	}
 	if !o.stamp(r) {
 		k.start, k.duration = math.MaxInt64, -1
@@ -210,55 +237,21 @@ func (o *observation) addKernel(r *profile.Record) error {
 	if !r.Fields.Has(profile.HasStart) {
 		k.start = r.Dispatch
 	}
-	(*slot).add(k)
-	return nil
-}
-
-// add fills blocks of a bounded size, since growing one slice would copy it over and over.
-func (l *kernelSet) add(k tracedKernel) {
-	const mostInBlock = 1 << 14
-	if size := cap(l.kernels); len(l.kernels) == size {
-		if size > 0 {
-			l.full = append(l.full, l.kernels)
-		}
-		l.kernels = make([]tracedKernel, 0, min(2*size+2, mostInBlock))
-	}
-	l.kernels = append(l.kernels, k)
-	l.count++
-}
-
-// A tool may record a mark as a short range, so the text decides.
-func (o *observation) addMarker(r *profile.Record) error {
-	text := strings.TrimSpace(r.Name)
-	if text != kernel.Mark && text != kernel.Range {
-		return nil
-	}
-	from := origin{r.Source, r.Process, r.Thread, r.Fields & (profile.HasProcess | profile.HasThread)}
-	m := o.byOrigin[from]
-	if m == nil {
-		if len(o.markers) == profile.MaxPlaces {
-			return profile.ErrPlaces
-		}
-		m = &markerCount{origin: from}
-		o.byOrigin[from], o.markers = m, append(o.markers, m)
-	}
-	if text == kernel.Mark {
-		m.marks++
-		return nil
-	}
-	m.ranges++
-	if r.Unclosed {
-		m.unclosed++
-	}
-	o.stamp(r)
+	(*slot).read.add(k)
+	(*slot).count++
 	return nil
 }
 
 // settle puts each set in order, once the trace has been read.
 func (o *observation) settle() {
 	noStreams := !slices.ContainsFunc(o.sets, func(l *kernelSet) bool { return l.stream != 0 || !l.source.ZeroStream })
+	var memory releaser
+	defer memory.flush()
+	for _, h := range o.hosts {
+		h.settle(&memory)
+	}
 	for _, l := range o.sets {
-		l.kernels, l.full = slices.Concat(append(l.full, l.kernels)...), nil
+		l.kernels = l.read.take(&memory)
 		slices.SortFunc(l.kernels, inTime)
 		// Kernels with senseless times stay with the last good one, and so in its run.
 		if bad := l.from(math.MaxInt64); bad > 0 {
@@ -270,10 +263,6 @@ func (o *observation) settle() {
 		if noStreams {
 			l.fields &^= profile.HasStream
 		}
-	}
-	// The blocks are half of the heap. Freed now, they make room for the ledger.
-	if o.found > surplusKernels {
-		runtime.GC()
 	}
 	if len(o.sets) > 0 {
 		o.fields = sharedFields(o.sets)
@@ -312,7 +301,7 @@ func adoptThreads(sets []*kernelSet) {
 	for _, l := range sets {
 		thread, ok := threads[l.streamID()]
 		if ok && thread != several && l.fields&(profile.HasThread|profile.HasStream) == profile.HasStream {
-			l.thread, l.fields = thread, l.fields|profile.HasThread
+			l.thread, l.fields, l.adopted = thread, l.fields|profile.HasThread, true
 		}
 	}
 }

@@ -136,18 +136,18 @@ func (c *pairing) compare(t *tally, prefix, noun, unit string) {
 		switch {
 		case p.records.miss(found) == 0:
 		case p.guessed:
-			t.fault("%sthe trace's %s has %s, and should have %v", prefix, label(p.id), quantity.Plural(found, unit), p.records)
+			t.echo("%sthe trace's %s has %s, and should have %v", prefix, label(p.id), quantity.Plural(found, unit), p.records)
 		case p.paired:
-			t.fault("%s has %s in the trace (as %s), and should have %v", p.name, quantity.Plural(found, unit), label(p.id), p.records)
+			t.echo("%s has %s in the trace (as %s), and should have %v", p.name, quantity.Plural(found, unit), label(p.id), p.records)
 		case ambiguous:
-			t.fault("%sa %s with %v %ss is not in the trace; which one is ambiguous", prefix, noun, p.records, unit)
+			t.echo("%sa %s with %v %ss is not in the trace; which one is ambiguous", prefix, noun, p.records, unit)
 		default:
-			t.fault("%s has no %s in the trace, and should have %v", p.name, unit, p.records)
+			t.echo("%s has no %s in the trace, and should have %v", p.name, unit, p.records)
 		}
 	}
 	for _, who := range c.freeIDs() {
 		if c.counts[who] > 0 {
-			t.fault("%sthe trace's %s has %s, and matches no %s of the result", prefix, label(who), quantity.Plural(c.counts[who], unit), noun)
+			t.echo("%sthe trace's %s has %s, and matches no %s of the result", prefix, label(who), quantity.Plural(c.counts[who], unit), noun)
 		}
 	}
 }

@@ -14,7 +14,7 @@ func (q *verification) origins(yield func(*origin, uint64) bool) {
 			return
 		}
 	}
-	for _, m := range q.markers {
+	for _, m := range q.hosts {
 		if !yield(&m.origin, 0) {
 			return
 		}
@@ -149,7 +149,7 @@ func (q *verification) checkProcesses(c *pairing, unnamed bool) {
 		t.skip("the trace names no process")
 	default:
 		c.compare(t, "", "process", "kernel")
-		t.hold(uint64(len(q.processes)), "process", ", each with its count")
+		t.hold(uint64(len(q.processes)), "process", q.eachWithItsCount())
 	}
 	if slices.ContainsFunc(q.processes, func(p *process) bool { return p.paired && p.id.scope >= 0 && p.id.number != p.pid }) {
 		q.note("the trace has other process ids than the result: it is from another pid namespace, or from another run")
@@ -164,9 +164,9 @@ func (q *verification) distribute(processOf func(*origin) *process) {
 			q.foreign += l.count
 		}
 	}
-	for _, m := range q.markers {
+	for _, m := range q.hosts {
 		if p := processOf(&m.origin); p != nil {
-			p.markers = append(p.markers, m)
+			p.hosts = append(p.hosts, m)
 		}
 	}
 }

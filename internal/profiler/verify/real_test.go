@@ -1,6 +1,12 @@
 package verify
 
 import (
+	"compress/gzip"
+	"database/sql"
+	"io"
+	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gpuspin/gpuspin/internal/system/kernel"
@@ -10,32 +16,111 @@ import (
 func TestRealTraces(t *testing.T) {
 	const (
 		kernels = "trace count processes threads streams devices duplicates geometry order times"
-		copies  = "trace times copies bytes"
+		host    = " marks ranges calls syncs timeline durations"
 		window  = "trace duplicates geometry order times"
 	)
-	want := map[traces.Run]struct{ failed, passed string }{
-		"kineto-stream":          {"", kernels + " correlation durations"},
-		"nsys-copy":              {"", copies},
-		"nsys-graphs":            {"", kernels + " correlation marks ranges durations"},
-		"nsys-stream":            {"", kernels + " correlation marks ranges durations"},
-		"nsys-window":            {"count processes threads streams devices marks ranges", window},
-		"rocprofv3-api":          {"", kernels + " marks ranges durations"},
-		"rocprofv3-copy":         {"", copies},
-		"rocprofv3-counters":     {"", kernels},
-		"rocprofv3-window":       {"count processes threads streams devices marks", window},
-		"rocprofv3-wrong-thread": {"threads streams", "trace count processes devices duplicates geometry marks ranges order times"},
+	want := map[traces.Run]struct {
+		failed, says, passed string
+		// all is true if the trace has everything that its format can hold.
+		all bool
+	}{
+		"kineto-stream":          {"", "", kernels + " correlation durations calls timeline", true},
+		"nsys-copy":              {"", "", "trace times copies bytes calls timeline", true},
+		"nsys-graphs":            {"", "", kernels + " correlation" + host, true},
+		"nsys-stream":            {"", "a median of +1.63 us", kernels + " correlation" + host, true},
+		"nsys-window":            {"count", "pass --window", window, false},
+		"rocprofv3-api":          {"", "", kernels + host, true},
+		"rocprofv3-copy":         {"", "", "trace times copies", false},
+		"rocprofv3-counters":     {"", "durations not checkable this profiler stops or replays", "trace count processes threads devices duplicates geometry order times", false},
+		"rocprofv3-window":       {"count", "worker 1 lost dispatches 343 to 499", window, false},
+		"rocprofv3-wrong-thread": {"threads", "GPU_MAX_HW_QUEUES", "trace count processes devices duplicates geometry marks ranges order times", false},
 	}
 	for _, run := range traces.All(t) {
-		t.Run(string(run), func(t *testing.T) {
-			checks, listed := want[run]
-			if !listed {
-				t.Fatal("the run has no row")
+		for format, files := range run.Formats(t) {
+			t.Run(string(run)+"/"+format, func(t *testing.T) {
+				checks, listed := want[run]
+				if !listed {
+					t.Fatal("the run has no row")
+				}
+				var options Options
+				if checks.all {
+					options.Require = []string{"all"}
+				}
+				v := verifyFiles(t, run.Result(t), options, files...)
+				wantFailed(t, v, checks.failed, checks.says)
+				wantStatus(t, v, Pass, checks.passed)
+			})
+		}
+	}
+}
+
+func TestRealWindows(t *testing.T) {
+	for run, want := range map[traces.Run][]Stretch{
+		"nsys-window":      {{"worker 0", 1437, "dispatches 1563 to 2999"}},
+		"rocprofv3-window": {{"worker 0", 343, "dispatches 0 to 342"}, {"worker 1", 343, "dispatches 0 to 342"}},
+		"nsys-stream":      nil,
+	} {
+		v := verifyFiles(t, run.Result(t), Options{Window: true}, run.Dir())
+		wantFailed(t, v, "")
+		wantStatus(t, v, Pass, "count threads streams marks order durations timeline")
+		if !slices.Equal(v.Window, want) {
+			t.Errorf("%s covers %v, want %v", run, v.Window, want)
+		}
+	}
+}
+
+// Each row of DAMAGE.tsv plants one fault in a real nsys trace, and names the one check that should report it.
+func TestDamagedRealTraces(t *testing.T) {
+	table, err := os.ReadFile("testdata/DAMAGE.tsv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	databases := map[traces.Run]string{}
+	for line := range strings.Lines(string(table)[strings.IndexByte(string(table), '\n')+1:]) {
+		cells := strings.Split(strings.TrimSpace(line), "\t")
+		run, fault, failed, script := traces.Run(cells[0]), cells[1], cells[2], cells[3]
+		if databases[run] == "" {
+			databases[run] = gunzip(t, run.Formats(t)["sqlite"][0])
+		}
+		whole := databases[run]
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			path := write(t, "trace.sqlite", whole)
+			db, err := sql.Open("sqlite", path)
+			if err == nil {
+				_, err = db.Exec("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;" + tableNames.Replace(script))
 			}
-			v := verifyFiles(t, run.Result(t), Options{}, run.Dir())
-			wantFailed(t, v, checks.failed)
-			wantStatus(t, v, Pass, checks.passed)
+			if err != nil || db.Close() != nil {
+				t.Fatal(err)
+			}
+			wantFailed(t, verifyFiles(t, run.Result(t), Options{Window: run == "nsys-window"}, path), failed)
 		})
 	}
+}
+
+var tableNames = strings.NewReplacer(
+	"$K", "CUPTI_ACTIVITY_KIND_KERNEL", "$R", "CUPTI_ACTIVITY_KIND_RUNTIME", "$M", "CUPTI_ACTIVITY_KIND_MEMCPY",
+	"$launch", "nameId in (select id from StringIds where value = 'cuLaunchKernel')",
+	"$replay", "nameId in (select id from StringIds where value = 'cuGraphLaunch')",
+	"$sync", "nameId in (select id from StringIds where value like '%Synchronize')",
+	"$copy", "nameId in (select id from StringIds where value like 'cuMemcpy%')",
+)
+
+func gunzip(t *testing.T, path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	in, err := gzip.NewReader(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	data, err := io.ReadAll(in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
 }
 
 // The drop-in's output has no times or ids, only a count for each thread.
@@ -54,6 +139,6 @@ func TestARealTraceAgainstTheDropInsOutput(t *testing.T) {
 	wantFailed(t, right, "geometry")
 	wantStatus(t, right, Pass, "count processes threads streams devices duplicates correlation marks ranges order times")
 	wrong := against(1001)
-	wantFailed(t, wrong, lossFails+" geometry marks")
+	wantFailed(t, wrong, "count geometry")
 	wantStatus(t, wrong, Pass, "ranges")
 }

@@ -46,7 +46,7 @@ func (q *verification) placeInRuns(p *process) {
 // poolPaused joins the runs from the first paused one to the last, for a trace
 // with no clock to cut by. The others are then counted off from its two ends.
 func (q *verification) poolPaused(p *process, fields profile.Fields) {
-	isOpen := func(r *run) bool { return !r.kernels.exact() }
+	isOpen := func(r *run) bool { return !r.kernels.exact() || r.config.Profiler == "paused" }
 	first, end := slices.IndexFunc(p.runs, isOpen), len(p.runs)
 	if first < 0 {
 		return
@@ -79,8 +79,10 @@ func sameThreads(p *process, workers sole[int64, *run]) bool {
 		look(l.origin)
 	}
 	if !known && !unknown {
-		for _, m := range p.markers {
-			look(m.origin)
+		for _, m := range p.hosts {
+			if len(m.marks)+len(m.ranges) > 0 {
+				look(m.origin)
+			}
 		}
 	}
 	renumbered := p.paired && p.id.scope >= 0 && p.id.number != p.pid
@@ -105,7 +107,8 @@ func cutSets(p *process, timed bool) {
 	}
 	slices.Sort(starts)
 	var cuts []int64
-	if timed && total != p.records.most && p.runs[0].beginNs != 0 {
+	paused := slices.ContainsFunc(p.runs, func(r *run) bool { return r.config.Profiler == "paused" })
+	if timed && (total != p.records.most || paused) && p.runs[0].beginNs != 0 {
 		cuts = cutsByClock(p, starts)
 	} else {
 		cuts = cutsByCount(p, starts)
@@ -165,7 +168,10 @@ func cutsByClock(p *process, starts []int64) []int64 {
 		}
 		return total + p.runs[len(p.runs)-1].kernels.miss(uint64(len(starts)-from))
 	}
-	// Many profilers use the system's clock.
+	// Many profilers use the system's clock. Then the counts must not be made to fit.
+	if onSystemClock(p.runs, starts) {
+		return cutsAt(0)
+	}
 	best, least := int64(0), miss(0)
 	const mostRunsTried = 64
 	for _, first := range likelyFirsts(p.sets, starts) {
@@ -176,6 +182,24 @@ func cutsByClock(p *process, starts []int64) []int64 {
 		}
 	}
 	return cutsAt(best)
+}
+
+// onSystemClock reports whether each kernel starts while some worker was at work.
+func onSystemClock(runs []*run, starts []int64) bool {
+	inside := 0
+	for _, r := range runs {
+		from, to := r.beginNs, r.beginNs
+		for _, w := range r.workers {
+			to = max(to, *cmp.Or(w.endNs, &r.endNs))
+		}
+		if len(r.streams) > 0 && r.config.Warmup == 0 {
+			from = *cmp.Or(r.streams[0].source.StartUnixNs, &from)
+		}
+		first, _ := slices.BinarySearch(starts, from-startNs)
+		end, _ := slices.BinarySearch(starts, to+startNs)
+		inside += end - first
+	}
+	return inside == len(starts)
 }
 
 // likelyFirsts picks the starts that follow the longest gaps, of all kernels and

@@ -1,15 +1,12 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 )
-
-// overlapToleranceNs is how far a kernel may seem to start before the last on its
-// stream has ended. Healthy traces show up to 568 ns on AMD and 1,056 on NVIDIA.
-const overlapToleranceNs = 2000
 
 const inOrder = " in order within each stream"
 
@@ -17,7 +14,7 @@ const inOrder = " in order within each stream"
 func (q *verification) checkSequence(r *run, k *track) {
 	t, s := &q.check.order, k.stream
 	switch {
-	case s == nil && r.kernels.least == 0:
+	case s == nil && r.optional(), r.kernels.most == 0:
 		return
 	case r.pooled != "":
 		t.skip("%s", r.pooled)
@@ -27,8 +24,9 @@ func (q *verification) checkSequence(r *run, k *track) {
 		return
 	case len(k.kernels) == 0:
 		if s.records.least > 0 {
-			q.check.count.fault("%s lost %s, which is all", s.name, s.dispatches(0, s.records.most))
+			q.check.count.fault("%s lost %s, which is all", s.name, s.dispatches(0, s.records.least))
 		}
+		k.placed = s.records.least == 0
 		return
 	}
 	timed := r.fields.Has(profile.HasTimes)
@@ -36,6 +34,7 @@ func (q *verification) checkSequence(r *run, k *track) {
 	switch {
 	case s.config.EarlyRelease:
 		t.skip("with an early release, a stream's kernels may pass each other")
+		k.placeByLaunch(r)
 	case timed && slices.ContainsFunc(k.kernels, func(k tracedKernel) bool { return !k.timed() }):
 		t.skip("some kernels have senseless times")
 	case !timed && !r.fields.Has(profile.HasDispatch):
@@ -49,8 +48,10 @@ func (q *verification) checkSequence(r *run, k *track) {
 		if serial {
 			q.checkOverlaps(r, k)
 		}
-		k.whole = s.records.exact() && uint64(len(k.kernels)) == s.records.most
-		if tags && q.checkTags(r, k) {
+		k.placed = s.records.exact() && uint64(len(k.kernels)) == s.records.most
+		if r.config.Profiler == "pause" && !r.partial() {
+			q.placeBeforePause(r, k, tags)
+		} else if tags && !r.partial() && q.checkTags(r, k) {
 			return
 		}
 		if !tags && !numbered && !serial {
@@ -64,38 +65,52 @@ func (q *verification) checkSequence(r *run, k *track) {
 	}
 }
 
-func (k *track) name(r *run) string {
-	if r.tagged || k.stream.certain() {
-		return k.stream.name
+// placeByLaunch orders kernels that may pass each other by their launches.
+func (k *track) placeByLaunch(r *run) {
+	s := k.stream
+	if s.records.exact() && uint64(len(k.kernels)) == s.records.most && r.fields.Has(profile.HasTimes|profile.HasCorrelation) &&
+		!slices.ContainsFunc(k.kernels, func(n tracedKernel) bool { return !n.timed() }) {
+		k.kernels = slices.Clone(k.kernels)
+		slices.SortStableFunc(k.kernels, func(a, b tracedKernel) int { return cmp.Compare(a.call, b.call) })
+		k.placed, k.unordered = true, true
 	}
-	return r.prefix + "one stream"
+}
+
+// at names positions among the track's kernels, if it holds all of its stream's.
+func (k *track) at(positions *dispatchList) string {
+	if uint64(len(k.kernels)) != k.stream.records.most {
+		return ""
+	}
+	return ", at " + positions.name(k.stream)
 }
 
 func (q *verification) checkSerials(r *run, k *track) {
-	early := 0
+	var early dispatchList
 	for i := 1; i < len(k.kernels); i++ {
 		// The difference is right where the low bits have wrapped.
 		if int32(k.kernels[i].serial-k.kernels[i-1].serial) < 0 {
-			early++
+			early.add(uint64(i), uint64(i+1))
 		}
 	}
-	if early > 0 {
-		q.check.order.fault("%s: in %s, a kernel starts after one that the trace's ids say was launched later", k.name(r), quantity.Plural(early, "place"))
+	if early.count > 0 {
+		q.check.order.echo("%s: in %s, a kernel starts after one that the trace's ids say was launched later%s",
+			k.name(r), quantity.Plural(early.count, "place"), k.at(&early))
 	}
 }
 
 func (q *verification) checkOverlaps(r *run, k *track) {
 	tolerance := overlapToleranceNs + 2*r.resolution()
-	var overlaps uint64
+	var overlaps dispatchList
 	var longest int64
 	for i := 1; i < len(k.kernels); i++ {
 		if overlap := k.kernels[i-1].end() - k.kernels[i].start; overlap > tolerance {
-			overlaps, longest = overlaps+1, max(longest, overlap)
+			overlaps.add(uint64(i), uint64(i+1))
+			longest = max(longest, overlap)
 		}
 	}
-	if overlaps > 0 {
-		q.check.order.fault("%s: %s a start before the end of the one ahead, by up to %s (%s is allowed)",
-			k.name(r), have(overlaps, "kernel"), nanoseconds(longest), nanoseconds(tolerance))
+	if overlaps.count > 0 {
+		q.check.order.fault("%s: %s a start before the end of the one ahead, by up to %s (%s is allowed)%s",
+			k.name(r), have(overlaps.count, "kernel"), nanoseconds(longest), nanoseconds(tolerance), k.at(&overlaps))
 	}
 }
 
@@ -108,7 +123,7 @@ func (q *verification) checkTags(r *run, k *track) bool {
 		return true
 	}
 	if found < s.records.most {
-		gaps, ok := findGaps(s, k.kernels)
+		gaps, ok := findGaps(s, k.kernels, 0)
 		if ok && s.records.exact() && (r.tagged || s.certain()) {
 			q.reportGaps(s, k.kernels, gaps)
 			return held()
@@ -122,14 +137,19 @@ func (q *verification) checkTags(r *run, k *track) bool {
 	if first == s.records.most && found == first {
 		return held()
 	}
-	k.whole = false
+	k.placed = false
 	switch {
+	case found > s.records.most && r.tagged && !q.check.duplicates.failed():
+		q.check.count.fault("%s has %s in the trace, and should have %v; the first extra one follows %s",
+			s.name, quantity.Plural(found, "kernel"), s.records, s.dispatches(max(first, 1)-1, max(first, 1)))
+		t.skip("the tags of a stream are not those of its launches")
+		return true
 	case found > s.records.most || !sameGrids(s, k.kernels):
 		t.skip("the tags of a stream are not those of its launches")
 	case first+1 < found && k.kernels[first].start == k.kernels[first+1].start:
 		t.skip("some kernels of a stream start at the same instant")
 	default:
-		t.fault("%s: the kernels are out of order from %s on", k.name(r), s.dispatches(first, first+1))
+		t.echo("%s: the kernels are out of order from %s on", k.name(r), s.dispatches(first, first+1))
 	}
 	return false
 }

@@ -25,6 +25,8 @@ type row struct {
 	run, worker, index int
 	// sequence is negative for warm-up.
 	sequence int
+	// setup is true for a call that captures a graph.
+	setup bool
 }
 
 // A simulation is a result with its records, and the trace of a faultless profiler.
@@ -96,6 +98,7 @@ func (s *simulation) play(t testing.TB, emit func(row), processes int, phases ..
 				ID: fmt.Sprint(rank, "-", i), Workload: results.Dispatch, Status: results.OK, Rank: rank, Config: c,
 				Host: results.Host{PID: int(p.pid)}, Kernel: new("gpuspin_spin"), BeginUnixNs: unixEpoch + now,
 			}
+			run.StartUnixNs = new(unixEpoch + now + 300_000)
 			end := now
 			for w := range c.Threads {
 				end = max(end, p.worker(&run, i, w, now+300_000))
@@ -110,75 +113,150 @@ func (s *simulation) play(t testing.TB, emit func(row), processes int, phases ..
 	}
 }
 
-func (p *simulator) worker(run *results.Run, number, w int, begin int64) (end int64) {
-	c := run.Config.(phase)
-	worker := results.Worker{Index: w, OSThreadID: int(p.pid) + 1 + 100*number + w, Device: w % devices}
-	base := row{pid: p.pid, tid: int64(worker.OSThreadID), run: number, worker: w}
-	for local := range c.Streams {
-		share := func(all uint64) uint64 { return (all + uint64(c.Streams-1-local)) / uint64(c.Streams) }
-		stream := results.Stream{Index: w*c.Streams + local}
-		stream.Dispatched, stream.Executed = share(c.Iterations), share(c.Iterations)
-		stream.WarmupDispatched, stream.WarmupExecuted = share(c.Warmup), share(c.Warmup)
-		base.index, base.stream, base.device = stream.Index, int64(13+1000*number+stream.Index), int64(4+worker.Device)
-		now := begin + p.random.Int64N(5000)
-		now = p.phase(run, &worker, base, stream.WarmupDispatched, true, now)
-		end = max(end, p.phase(run, &worker, base, stream.Dispatched, false, now+c.IdleNs))
-		worker.Streams = append(worker.Streams, stream)
-	}
-	if c.Markers {
-		worker.Ranges++
-		p.emit(row{kind: "range", name: "run", start: traceEpoch + begin, end: traceEpoch + max(begin, end), pid: p.pid, tid: base.tid, run: number, worker: w})
-	}
-	run.Workers = append(run.Workers, worker)
-	return max(begin, end)
+// A simulatedWorker has a clock for its thread, and one for each stream.
+type simulatedWorker struct {
+	*simulator
+	config phase
+	worker results.Worker
+	base   row
+	now    int64
+	idle   []int64
+	batch  results.Batch
 }
 
-func (p *simulator) phase(run *results.Run, worker *results.Worker, base row, n uint64, warm bool, now int64) int64 {
+func (p *simulator) worker(run *results.Run, number, index int, begin int64) (end int64) {
 	c := run.Config.(phase)
-	batch := results.Batch{Run: run.ID, Worker: worker.Index}
-	var node, unsynced uint64
-	for i := range n {
-		position := i
+	w := &simulatedWorker{simulator: p, config: c, now: begin - 100_000, idle: make([]int64, c.Streams), batch: results.Batch{Run: run.ID, Worker: index}}
+	w.worker = results.Worker{Index: index, OSThreadID: int(p.pid) + 1 + 100*number + index, Device: index % devices}
+	w.base = row{pid: p.pid, tid: int64(w.worker.OSThreadID), run: number, worker: index}
+	for local := range c.Streams {
+		stream := results.Stream{Index: index*c.Streams + local}
+		stream.Dispatched, stream.Executed = w.share(c.Iterations, local), w.share(c.Iterations, local)
+		stream.WarmupDispatched, stream.WarmupExecuted = w.share(c.Warmup, local), w.share(c.Warmup, local)
+		w.worker.Streams = append(w.worker.Streams, stream)
+	}
+	if c.Launch == "graph" {
+		w.base.setup = true
+		w.call("cuLaunchKernel", w.now+2000)
+		w.call("cuStreamSynchronize", w.now+2000)
+		w.base.setup = false
+	}
+	w.now = begin + 1000 + p.random.Int64N(5000)
+	w.phase(c.Warmup, true)
+	w.now += c.IdleNs
+	w.phase(c.Iterations, false)
+	w.worker.EndUnixNs = new(unixEpoch + w.now)
+	if c.Markers {
+		w.worker.Ranges++
+		w.host("range", "run", begin, w.now+1000)
+	}
+	run.Workers = append(run.Workers, w.worker)
+	return w.now + 1000
+}
+
+func (w *simulatedWorker) share(all uint64, local int) uint64 {
+	return (all + uint64(w.config.Streams-1-local)) / uint64(w.config.Streams)
+}
+
+func (w *simulatedWorker) host(kind, name string, start, end int64) {
+	r := w.base
+	r.kind, r.name, r.start, r.end = kind, name, traceEpoch+start, traceEpoch+end
+	if kind == "call" {
+		r.correlation = w.correlation
+	}
+	w.emit(r)
+}
+
+func (w *simulatedWorker) call(name string, until int64) {
+	w.correlation += 2
+	w.host("call", name, w.now+200, until)
+	w.now = until + 300
+}
+
+func (w *simulatedWorker) phase(all uint64, warm bool) {
+	c := w.config
+	var unsynced uint64
+	for sequence, most := uint64(0), w.share(all, 0); sequence < most; {
+		size := min(uint64(max(c.GraphSize, 1)), most-sequence)
+		if c.SyncEvery > 0 {
+			size = min(size, c.SyncEvery-unsynced)
+		}
+		for local := range c.Streams {
+			if own := w.share(all, local); sequence < own {
+				w.launch(local, sequence, min(size, own-sequence), warm)
+			}
+		}
+		sequence, unsynced = sequence+size, unsynced+size
+		if unsynced == c.SyncEvery || sequence == most {
+			for local := range c.Streams {
+				if w.share(all, local) > sequence-unsynced {
+					w.wait(local)
+				}
+			}
+			unsynced, w.batch.SyncedUnixNs = 0, unixEpoch+w.now
+		}
+		if w.batch.SyncedUnixNs != 0 || len(w.batch.Kernels) >= 1024 {
+			if !warm {
+				_ = w.records.Write(&w.batch) // Close reports it.
+			}
+			w.batch.SyncedUnixNs, w.batch.Launches, w.batch.Kernels = 0, w.batch.Launches[:0], w.batch.Kernels[:0]
+		}
+	}
+	for local := 0; local < c.Streams && c.Wait == "poll" && all > 0; local++ {
+		w.call("cuStreamSynchronize", max(w.now+1000, w.idle[local]+4000))
+	}
+}
+
+func (w *simulatedWorker) wait(local int) {
+	if w.config.Wait == "poll" {
+		w.now = max(w.now, w.idle[local]-15_000)
+	} else {
+		w.call("cuStreamSynchronize", max(w.now+1000, w.idle[local]+4000))
+	}
+}
+
+func (w *simulatedWorker) launch(local int, sequence, size uint64, warm bool) {
+	c, index := w.config, w.worker.Streams[local].Index
+	w.base.index, w.base.sequence = index, int(sequence)
+	if warm {
+		w.base.sequence = -1
+	}
+	if c.Rate > 0 {
+		w.now += int64(1e9 / c.Rate)
+	}
+	if c.Markers {
+		w.worker.Marks++
+		w.host("mark", "iteration", w.now, w.now)
+	}
+	w.now += 500
+	begin := w.now
+	w.call(map[bool]string{true: "cuGraphLaunch", false: "cuLaunchKernel"}[c.Launch == "graph"], w.now+3000+w.random.Int64N(2000))
+	w.batch.Launches = append(w.batch.Launches, results.Launch{Stream: index, Sequence: sequence, Dispatches: int(size), BeginUnixNs: unixEpoch + begin, CallNs: w.now - begin})
+	for node := range size {
+		position := sequence
 		if c.Launch == "graph" {
 			position = node
 		}
-		if c.Launch != "graph" || node == 0 {
-			p.correlation += 2
-			if c.Markers {
-				worker.Marks++
-				p.emit(row{kind: "mark", name: "iteration", start: traceEpoch + now, end: traceEpoch + now, pid: base.pid, tid: base.tid, run: base.run, worker: base.worker})
-			}
-		}
-		shape, k := c.Shape(base.index, position), base
-		took := c.SpinNs*int64(shape.SpinFactor) + p.random.Int64N(64)
-		k.kind, k.name, k.grid, k.block, k.correlation = "kernel", "gpuspin_spin", int64(shape.Grid), int64(shape.Block), p.correlation
-		k.start, k.end, k.sequence = traceEpoch+now, traceEpoch+now+took+1500, int(i)
-		if warm {
-			k.sequence = -1
-		} else {
-			batch.Kernels = append(batch.Kernels, results.Kernel{Stream: base.index, Sequence: i, StartUnixNs: unixEpoch + now + 700, DurationNs: took})
-		}
-		p.emit(k)
+		shape, k := c.Shape(index, position), w.base
+		took := c.SpinNs*int64(shape.SpinFactor) + w.random.Int64N(64)
 		// Some neighbours overlap a little, as in a healthy trace.
-		now += took + 1500 - 568 + p.random.Int64N(4000)
-		if c.Rate > 0 {
-			now += int64(1e9 / c.Rate)
+		start := max(begin+7000, w.idle[local]-568) + w.random.Int64N(4000)
+		w.idle[local] = start + took + 1500
+		k.kind, k.name, k.grid, k.block, k.correlation = "kernel", "gpuspin_spin", int64(shape.Grid), int64(shape.Block), w.correlation
+		k.stream, k.device = int64(13+1000*k.run+index), int64(4+w.worker.Device)
+		k.start, k.end = traceEpoch+start, traceEpoch+w.idle[local]
+		if !warm {
+			k.sequence += int(node)
 		}
-		node, unsynced = node+1, unsynced+1
-		if unsynced == c.SyncEvery {
-			node, unsynced = 0, 0
-		} else if node == uint64(c.GraphSize) {
-			node = 0
-		}
-		if len(batch.Kernels) == 1024 || i == n-1 {
-			_ = p.records.Write(&batch) // Close reports it.
-			batch.Kernels = batch.Kernels[:0]
-		}
+		w.batch.Kernels = append(w.batch.Kernels, results.Kernel{Stream: index, Sequence: sequence + node, StartUnixNs: unixEpoch + start + 700, DurationNs: took})
+		w.emit(k)
 	}
-	return now
 }
 
-const allColumns = "kind,name,start_ns,end_ns,pid,tid,stream,device,grid,block,correlation"
+const (
+	kernelColumns = "name,start_ns,end_ns,pid,tid,stream,device,grid,block,correlation"
+	allColumns    = "kind," + kernelColumns
+)
 
 func (r row) appendTo(line []byte, columns []string) []byte {
 	for _, column := range columns {
@@ -300,6 +378,9 @@ func (v *Verdict) check(name string) Check {
 func (v *Verdict) table() string {
 	var text strings.Builder
 	for _, check := range v.Checks {
+		if check.Status == NotCheckable && strings.HasPrefix(check.Detail, "the result lists no") {
+			continue
+		}
 		fmt.Fprintln(&text, check.Name, check.Status, check.Detail)
 		for _, finding := range check.Findings {
 			fmt.Fprintln(&text, "  -", finding)
@@ -311,10 +392,15 @@ func (v *Verdict) table() string {
 	return text.String() + strings.Join(v.Notes, "\n")
 }
 
-// wantFailed compares the checks that failed with a list such as "count threads".
+// causes lists the checks that failed with a fault of their own.
+func (v *Verdict) causes() string {
+	return strings.Join(slices.DeleteFunc(v.Failed(), func(name string) bool { return v.check(name).SameAs != "" }), " ")
+}
+
+// wantFailed compares the verdict's causes with a list such as "count threads".
 func wantFailed(t testing.TB, v *Verdict, names string, phrases ...string) {
 	t.Helper()
-	if got := strings.Join(v.Failed(), " "); got != names || (v.Verdict == Pass) != (names == "") {
+	if got := v.causes(); got != names || (v.Verdict == Pass) != (names == "") {
 		t.Errorf("failed checks: %q, want %q\n%s", got, names, v.table())
 	}
 	for _, phrase := range phrases {

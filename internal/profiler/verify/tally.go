@@ -3,8 +3,10 @@ package verify
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 )
 
 // A tally gathers one check's evidence from all the runs. The check passes only
@@ -20,6 +22,17 @@ type tally struct {
 	findings []string
 	// headline, if set, stands for the faults in the check's detail.
 	headline string
+	// hint is the likely cause of the faults.
+	hint string
+
+	// echoes are faults that a failure of one of the checks in follows would explain.
+	echoes  []string
+	echoed  int
+	follows []*tally
+	// sameAs, if set, is the check that explains all of this one's faults.
+	sameAs *tally
+	// needs is what a format must not lack for this check to be made.
+	needs profile.Lacks
 }
 
 const mostFindings = 12
@@ -43,16 +56,48 @@ func (t *tally) fault(format string, args ...any) {
 	}
 }
 
+// echo is fault for something that another check's fault may have caused, as a
+// lost kernel spoils the count of its thread. It is shown only if nothing explains it.
+func (t *tally) echo(format string, args ...any) {
+	t.echoed++
+	if len(t.echoes) < mostFindings {
+		t.echoes = append(t.echoes, fmt.Sprintf(format, args...))
+	}
+}
+
+func (t *tally) failed() bool { return t.faults > 0 || t.echoed > 0 || t.headline != "" }
+
+// cause is the check at the root of this one's failure, which may be itself.
+func (t *tally) cause() *tally {
+	if t.sameAs != nil {
+		return t.sameAs.cause()
+	}
+	if at := slices.IndexFunc(t.follows, (*tally).failed); at >= 0 && t.faults == 0 && t.headline == "" {
+		return t.follows[at].cause()
+	}
+	return t
+}
+
 func (t *tally) conclude(whyIdle string) Check {
 	check := Check{Name: t.name, Status: NotCheckable, Detail: cmp.Or(t.skipped, whyIdle)}
 	switch {
-	case t.faults > 0 || t.headline != "":
-		check.Status, check.Detail, check.Findings = Fail, t.headline, t.findings
-		if t.headline == "" {
-			check.Detail, check.Findings = t.findings[0], t.findings[1:]
+	case t.failed():
+		findings, total := t.findings, t.faults
+		if t.faults == 0 {
+			findings, total = t.echoes, t.echoed
 		}
-		if more := t.faults - len(t.findings); more > 0 {
+		check.Status, check.Detail, check.Findings = Fail, t.headline, slices.Clone(findings)
+		if t.headline == "" {
+			check.Detail, check.Findings = findings[0], check.Findings[1:]
+		}
+		if more := total - len(findings); more > 0 {
 			check.Findings = append(check.Findings, fmt.Sprintf("and %s more", count(more)))
+		}
+		if t.hint != "" {
+			check.Findings = append(check.Findings, t.hint)
+		}
+		if cause := t.cause(); cause != t {
+			check.SameAs, check.Findings = cause.name, nil
 		}
 	case t.skipped == "" && t.held > 0:
 		check.Status, check.Detail = Pass, quantity.Plural(t.held, t.noun)+t.claim

@@ -57,18 +57,17 @@ func (q *verification) checkCount() {
 	if !q.applies(t) {
 		return
 	}
+	q.sumBounds()
 	found, ran := q.found+q.copyKernels, q.kernels
-	ran.add(bounds{q.copyLaunches, q.copyLaunches})
+	ran.add(q.copyBounds(q.copyLaunches))
 	tagged := true
 	for _, p := range q.processes {
 		for _, r := range p.runs {
 			tagged = tagged && r.config.Tag
-			if r.pooled != "" && r.kernels.least > 0 && !r.kernels.exact() {
+			if r.pooled != "" && !r.optional() && !r.kernels.exact() {
 				t.skip("%s, so a paused kernel could stand in for a lost one", r.pooled)
 			}
-			if r.prefix != "" && q.found > 0 && r.kernels.miss(r.found) > 0 {
-				t.fault("%s has %s in the trace, and should have %v", r.name(), quantity.Plural(r.found, "kernel"), r.kernels)
-			}
+			q.checkRunCount(r)
 		}
 	}
 	if q.foreign > 0 {
@@ -81,16 +80,39 @@ func (q *verification) checkCount() {
 		if !tagged && found > 0 {
 			q.note("run with --tag to learn which dispatches are missing")
 		}
+		if q.check.trace.failed() {
+			t.sameAs = &q.check.trace
+		}
 	case found > ran.most:
 		t.headline = fmt.Sprintf("%s: %s too many", summary, count(found-ran.most))
+		if q.doubled > 0 && ran.miss(found-q.doubled) == 0 {
+			t.sameAs = &q.check.duplicates
+		}
 	case q.unfinished:
 		t.skip("a run stopped before its ledger was whole; %s", summary)
+	case q.options.Window && !ran.exact() && len(q.covered) > 0:
+		t.hold(found, "kernel", " in one unbroken stretch, of "+count(ran.most)+" that ran")
+	case q.options.Window && !ran.exact() && q.copyLaunches > 0:
+		t.skip(copiesInWindow)
 	case ran.least == 0 && ran.most > 0:
 		t.skip("the profiler may have been paused throughout")
 	case ran.exact():
 		t.hold(found, "kernel", " ran, and the trace has as many")
 	default:
 		t.hold(ran.least, "kernel", " ran with the profiler on, and the trace has as many")
+	}
+}
+
+func (q *verification) checkRunCount(r *run) {
+	t := &q.check.count
+	switch {
+	case q.found == 0:
+	case r.lost > 0 && r.found > r.kernels.most-min(r.lost, r.kernels.most):
+		t.fault("%sthe ledger lost %s, so nothing shows that all %s in the trace ran", r.prefix, quantity.Plural(r.lost, "dispatch"), quantity.Plural(r.found, "kernel"))
+	case r.config.Profiler == "paused" && r.found > 0 && r.pooled == "":
+		t.fault("%s has %s in the trace, but ran while the profiler was paused", r.name(), quantity.Plural(r.found, "kernel"))
+	case r.prefix != "" && r.kernels.miss(r.found) > 0 && !r.lossNamed:
+		t.fault("%s has %s in the trace, and should have %v", r.name(), quantity.Plural(r.found, "kernel"), r.kernels)
 	}
 }
 
@@ -128,8 +150,8 @@ func (q *verification) checkSpan(r *run) {
 	// Processes that were pooled may each have a clock of their own.
 	switch t := &q.check.times; {
 	case longest > wall+int64(time.Second):
-		t.fault("%sa kernel takes %s, and the whole run took %s", r.prefix, nanoseconds(longest), nanoseconds(wall))
+		t.echo("%sa kernel takes %s, and the whole run took %s", r.prefix, nanoseconds(longest), nanoseconds(wall))
 	case r.pooled == "" && last-first > 10*wall+int64(time.Minute):
-		t.fault("%sthe kernels span %s, and the whole run took %s", r.prefix, nanoseconds(last-first), nanoseconds(wall))
+		t.echo("%sthe kernels span %s, and the whole run took %s", r.prefix, nanoseconds(last-first), nanoseconds(wall))
 	}
 }

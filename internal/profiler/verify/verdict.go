@@ -35,6 +35,10 @@ type Verdict struct {
 	// Found counts the trace's records of those kernels.
 	Found  uint64  `json:"found_kernels"`
 	Checks []Check `json:"checks"`
+	// DurationError is nil unless durations were compared one by one.
+	DurationError *DurationError `json:"duration_error,omitempty"`
+	// Window says what the trace covers, of each stream that it covers in part.
+	Window []Stretch `json:"window,omitempty"`
 	// Others are the kernels in the trace that are not the result's.
 	Others []Other          `json:"other_kernels"`
 	Traces []profile.Source `json:"traces"`
@@ -50,6 +54,23 @@ type Check struct {
 	Detail string `json:"detail"`
 	// Findings are the first few faults, such as which dispatches were lost.
 	Findings []string `json:"findings,omitempty"`
+	// SameAs names the check whose fault made this one fail too.
+	SameAs string `json:"same_as,omitempty"`
+}
+
+// DurationError is how much longer the trace's durations are than the ledger's.
+type DurationError struct {
+	MedianNs int64 `json:"median_ns"`
+	MinNs    int64 `json:"min_ns"`
+	MaxNs    int64 `json:"max_ns"`
+}
+
+// Stretch is the part of a stream that a trace covers.
+type Stretch struct {
+	Stream  string `json:"stream"`
+	Kernels uint64 `json:"kernels"`
+	// Covers is such as "dispatches 1563 to 2999".
+	Covers string `json:"covers"`
 }
 
 // Other is a kernel that the result does not list.
@@ -74,5 +95,11 @@ func (v *Verdict) Err() error {
 	if v.Verdict == Pass {
 		return nil
 	}
-	return exit.Check.Errorf("the trace failed these checks: %s", strings.Join(v.Failed(), ", "))
+	var causes []string
+	for _, check := range v.Checks {
+		if check.Status == Fail && check.SameAs == "" {
+			causes = append(causes, check.Name)
+		}
+	}
+	return exit.Check.Errorf("the trace failed these checks: %s", strings.Join(causes, ", "))
 }

@@ -23,6 +23,7 @@ func drawPhase(t *rapid.T) phase {
 	c.Streams, c.Warmup = rapid.IntRange(1, 3).Draw(t, "streams"), rapid.Uint64Range(0, 9).Draw(t, "warmup")
 	c.Tag, c.Markers, c.SpinSteps = rapid.Bool().Draw(t, "tag"), rapid.Bool().Draw(t, "markers"), rapid.IntRange(1, 3).Draw(t, "steps")
 	c.SyncEvery = rapid.Uint64Range(0, 40).Draw(t, "sync")
+	c.Wait = rapid.SampledFrom([]string{"stream", "poll"}).Draw(t, "wait")
 	if rapid.Bool().Draw(t, "graphs") {
 		c.Launch, c.GraphSize = "graph", rapid.IntRange(1, 30).Draw(t, "size")
 	}
@@ -63,21 +64,6 @@ func TestOnlyARightTracePasses(t *testing.T) {
 	})
 }
 
-func TestAPausedRunMayBeAbsentInAnyPart(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
-		phases := rapid.SliceOfN(rapid.Custom(drawPhase), 4, 4).Draw(r, "phases")
-		phases[1].Profiler, phases[2].Profiler = "pause", "paused"
-		s, columns, seen := simulate(t, 1, phases...), drawColumns(r), rapid.IntRange(-1, 300).Draw(r, "seen")
-		s.rows = slices.DeleteFunc(s.rows, func(k row) bool { return k.run == 2 || k.run == 1 && k.sequence >= seen })
-		if rapid.Bool().Draw(r, "namespace") {
-			s.renumber()
-		}
-		if v := s.verify(t, columns); v.Verdict != Pass || v.check("count").Status != Pass {
-			r.Fatalf("a right trace failed with %s\n%s", columns, v.table())
-		}
-	})
-}
-
 func TestWhatEachColumnMakesCheckable(t *testing.T) {
 	const always = "trace count duplicates times"
 	for _, test := range []struct {
@@ -94,7 +80,8 @@ func TestWhatEachColumnMakesCheckable(t *testing.T) {
 		{"name,start_ns,end_ns,grid", config(2, 50), always},
 		{"name,start_ns,end_ns,grid,block", config(2, 50, tagged), always + " geometry order durations"},
 		{"kind,name,start_ns,end_ns", config(2, 50), always + " marks ranges"},
-		{allColumns, config(2, 50), always + " processes threads streams devices correlation geometry marks ranges order durations"},
+		{"kind,name,start_ns,end_ns", config(1, 50), always + " marks ranges order durations calls syncs timeline"},
+		{allColumns, config(2, 50), always + " processes threads streams devices correlation geometry marks ranges order durations calls syncs timeline"},
 	} {
 		v := simulate(t, 1, test.config).verify(t, test.columns)
 		for _, check := range v.Checks {
@@ -115,7 +102,7 @@ func TestRequire(t *testing.T) {
 	require := func(names ...string) *Verdict { return verifyFiles(t, s.result, Options{Require: names}, path) }
 	wantFailed(t, require("count", "threads"), "")
 	wantFailed(t, require("stream", "Marks", "copy"), "streams marks copies", "required, but not checkable: the trace gives no stream")
-	wantFailed(t, require("all"), "dropped processes streams devices correlation geometry marks ranges")
+	wantFailed(t, require("all"), "dropped processes streams devices correlation geometry marks ranges timeline")
 	if _, err := Files(t.Context(), s.result, []string{path}, Options{Require: []string{"speed"}}); exit.Of(err) != exit.Usage {
 		t.Errorf("an unknown check gave %v", err)
 	}
@@ -126,7 +113,7 @@ func TestAnAbsentOrEmptyTraceFails(t *testing.T) {
 	empty := write(t, "empty.csv", "")
 	for path, says := range map[string]string{filepath.Join(dir, "no.csv"): "does not exist", dir: "holds no trace", empty: "is empty"} {
 		v := verifyFiles(t, s.result, Options{}, path)
-		wantFailed(t, v, "trace count", says)
+		wantFailed(t, v, "trace", says)
 		if slices.ContainsFunc(v.Checks, func(c Check) bool { return c.Status == Pass }) {
 			t.Errorf("a check passed on nothing\n%s", v.table())
 		}
@@ -182,7 +169,7 @@ func TestTolerance(t *testing.T) {
 			s := simulate(t, 1, test.config)
 			sharing(s)
 			s.kernel(0, 8).end += test.addedNs
-			v := verifyFiles(t, s.result, Options{Tolerance: test.tolerance, Require: []string{"durations"}}, writeCSV(t, allColumns, s.rows))
+			v := verifyFiles(t, s.result, Options{Tolerance: test.tolerance, Require: []string{"durations"}}, writeCSV(t, kernelColumns, s.rows))
 			wantFailed(t, v, test.failed)
 		})
 	}
@@ -212,7 +199,7 @@ func TestStalls(t *testing.T) {
 			for i := range test.stalls {
 				s.kernel(0, 1+i).end += test.addedNs
 			}
-			wantStatus(t, s.verify(t, allColumns), test.want, "durations")
+			wantStatus(t, s.verify(t, kernelColumns), test.want, "durations")
 		})
 	}
 }
@@ -230,7 +217,8 @@ func TestAPauseInATraceWithoutTimes(t *testing.T) {
 		}
 		return write(t, "ncu.csv", text)
 	}
-	s.drop(func(r row) bool { return r.run == 2 || r.run == 1 && r.sequence > 6 })
+	wantFailed(t, verifyFiles(t, s.result, Options{}, trace()), "count")
+	s.drop(func(r row) bool { return r.run == 2 || r.run == 1 && r.sequence > 7 })
 	wantStatus(t, verifyFiles(t, s.result, Options{}, trace()), Pass, "count streams geometry order")
 	s.drop(func(r row) bool { return r.run == 3 && r.worker == 1 && r.sequence == 4 })
 	wantStatus(t, verifyFiles(t, s.result, Options{}, trace()), Fail, "streams")
@@ -255,14 +243,52 @@ func TestAStoppedRunIsBoundedButNotPassed(t *testing.T) {
 	wantFailed(t, v, "", "status is interrupted")
 	wantStatus(t, v, NotCheckable, "count")
 	s.drop(func(r row) bool { return r.sequence >= 89 })
-	wantFailed(t, s.verify(t, allColumns), lossFails)
+	wantFailed(t, s.verify(t, allColumns), "count")
 }
 
-func TestAKernelWithoutItsLaunchTakesItsStreamsThread(t *testing.T) {
+func TestThreadsPassesOnlyOnIDsThatTheTraceHolds(t *testing.T) {
 	s := simulate(t, 1, config(2, 20))
 	s.kernel(1, 3).tid = 0
-	wantStatus(t, s.verify(t, allColumns), Pass, "threads")
-	wantStatus(t, s.verify(t, "name,start_ns,end_ns,tid"), NotCheckable, "threads")
+	v := s.verify(t, allColumns)
+	wantFailed(t, v, "")
+	wantStatus(t, v, NotCheckable, "threads")
+	wantStatus(t, v, Pass, "streams order durations")
+}
+
+func TestADispatchThatTheLedgerLostDoesNotPass(t *testing.T) {
+	for _, counts := range []results.Counts{{Dispatched: 100, Executed: 99, Lost: 1}, {Dispatched: 100, Executed: 99}, {Dispatched: 100, Executed: 100, Lost: 1, Doubled: 1}} {
+		s := simulate(t, 1, config(1, 100))
+		s.result.Status, s.result.Runs[0].Workers[0].Streams[0].Counts = results.Failed, counts
+		wantFailed(t, s.verify(t, allColumns), "count", "the ledger lost 1 dispatch")
+	}
+}
+
+func TestTheMedianErrorIsJudgedAndReported(t *testing.T) {
+	for added, failed := range map[int64]string{0: "", 3000: "", 8000: "durations", -2500: "durations"} {
+		s := simulate(t, 1, config(1, 100))
+		s.edit(func(r *row) { r.end += added })
+		v := s.verify(t, kernelColumns)
+		wantFailed(t, v, failed, "a median of")
+		if e := v.DurationError; e == nil || *e != (DurationError{1500 + added, 1500 + added, 1500 + added}) {
+			t.Errorf("%d added: the error is %+v", added, e)
+		}
+	}
+}
+
+func TestOneStallDoesNotWidenTheTolerance(t *testing.T) {
+	s := simulate(t, 1, config(1, 50, func(c *phase) { c.Grid = 20_000 }))
+	s.result.Runs[0].Devices = []results.Device{{Backend: "cuda", Multiprocessors: 132}}
+	expected, err := expect(s.result)
+	if err != nil {
+		t.Fatal(err)
+	}
+	q, r := &verification{expectation: expected}, expected.processes[0].runs[0]
+	r.streams[0].ledger = slices.Repeat([]span{{0, 20_000}}, 50)
+	calm := q.allowance(r)
+	r.streams[0].ledger[7].duration = 10_000_000
+	if stalled := q.allowance(r); stalled != calm {
+		t.Errorf("%+v with a stall, and %+v without", stalled, calm)
+	}
 }
 
 func TestDroppedRecords(t *testing.T) {
@@ -277,6 +303,9 @@ func TestARocprofv3Folder(t *testing.T) {
 	folder := func(s *simulation) string {
 		files := map[string]string{}
 		for i, r := range s.rows {
+			if r.kind == "call" {
+				continue
+			}
 			name, line := "kernel_trace", fmt.Sprintf(`"KERNEL_DISPATCH","Agent %d",1,%d,%d,%d,"%s",7,%d,%d,%d,1,1,%d,1,1`,
 				r.device, r.stream, r.tid, i+1, r.name, r.start, r.end, r.block, r.grid*r.block)
 			header := "Kind,Agent_Id,Queue_Id,Stream_Id,Thread_Id,Dispatch_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp," +
@@ -310,18 +339,18 @@ func TestARocprofv3Folder(t *testing.T) {
 		wantStatus(t, v, NotCheckable, "streams correlation")
 
 		s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r.pid == 787_777 })
-		wantStatus(t, verifyFiles(t, s.result, Options{}, folder(s)), Fail, "count processes")
+		wantStatus(t, verifyFiles(t, s.result, Options{}, folder(s)), Fail, "count")
 	}
 }
 
 func TestOneRanksResultAgainstTheWholeJobsTrace(t *testing.T) {
 	s := simulate(t, 3, config(2, 20))
 	s.result.Runs = s.result.Runs[1:2]
-	wantFailed(t, s.verify(t, allColumns), "count processes")
+	wantFailed(t, s.verify(t, allColumns), "count")
 	s.result.Job = &results.Job{Rank: 1, Size: 3}
 	wantFailed(t, s.verify(t, allColumns), "", "80 kernels of 2 other processes")
 	s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r.pid == 20_000 })
-	wantFailed(t, s.verify(t, allColumns), "count processes")
+	wantFailed(t, s.verify(t, allColumns), "count")
 }
 
 func TestCancel(t *testing.T) {
@@ -364,7 +393,7 @@ func TestAResultWithNoCountsOfMarkers(t *testing.T) {
 	wantFailed(t, verifyFiles(t, s.result, Options{Require: []string{"marks", "ranges"}}, writeCSV(t, allColumns, s.rows)), "")
 	at := slices.IndexFunc(s.rows, func(r row) bool { return r.kind == "mark" })
 	s.rows = slices.Delete(s.rows, at, at+1)
-	wantFailed(t, s.verify(t, allColumns), "marks", "has 15 marks in the trace, and should have 16")
+	wantFailed(t, s.verify(t, allColumns), "marks", "has 7 marks in the trace")
 
 	v := uncounted(config(2, 8, graphs(4, 4))).verify(t, allColumns)
 	if v.Verdict != Pass || v.check("marks").Status != NotCheckable || v.check("ranges").Status != Pass {
