@@ -3,10 +3,13 @@ package verify
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -86,20 +89,38 @@ func readWithStandardLibrary(b *testing.B, path string) {
 	}
 }
 
-// BenchmarkTenMillionRows reports the program's peak memory, with every check on.
-func BenchmarkTenMillionRows(b *testing.B) {
-	var s simulation
-	path, add, end := csvFile(b, plainColumns+",correlation")
-	s.play(b, add, 1, config(2, 5_000_000, tagged, func(c *phase) { c.Markers = false }))
-	end()
-	result := write(b, "result.json", "")
-	if err := s.result.Write(result); err != nil {
-		b.Fatal(err)
+// BenchmarkTenMillionDispatches runs the program on a trace with a mark and a
+// call for each dispatch, and with records. It reports the peak memory, and the
+// time against encoding/csv's for the same file, which takes up to 3 GB.
+func BenchmarkTenMillionDispatches(b *testing.B) {
+	for _, every := range []uint64{1000, 1} {
+		b.Run(fmt.Sprint("sync-every-", every), func(b *testing.B) {
+			var s simulation
+			path, add, end := csvFile(b, allColumns)
+			s.play(b, add, 1, config(2, 5_000_000, tagged, func(c *phase) { c.SyncEvery = every }))
+			end()
+			result := write(b, "result.json", "")
+			if err := s.result.Write(result); err != nil {
+				b.Fatal(err)
+			}
+			program := programs.Path(b, "gpuspin")
+			var theirs, ours stopwatch
+			var peakKiB int64
+			for b.Loop() {
+				theirs.time(func() { readWithStandardLibrary(b, path) })
+				cmd, began := exec.CommandContext(b.Context(), program, "verify", result, path, "--require", "durations,marks,calls,syncs,timeline"), time.Now()
+				if output, err := cmd.CombinedOutput(); err != nil {
+					b.Fatalf("%v\n%s", err, output)
+				}
+				ours.wall = append(ours.wall, float64(time.Since(began)))
+				ours.cpu = append(ours.cpu, float64(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()))
+				peakKiB = max(peakKiB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+			}
+			b.ReportMetric(float64(peakKiB)/1024, "peak-MiB")
+			b.ReportMetric(median(ours.wall)/median(theirs.wall), "x-encoding/csv")
+			b.ReportMetric(median(ours.cpu)/median(theirs.cpu), "x-encoding/csv-cpu")
+			b.ReportMetric(median(ours.cpu)/1e9, "cpu-s/verdict")
+			b.ReportMetric(0, "ns/op")
+		})
 	}
-	programs.Path(b, "gpuspin")
-	var peak int64
-	for b.Loop() {
-		peak = max(peak, programs.Gpuspin(b, 0, nil, "verify", result, path, "--require", "durations").PeakBytes)
-	}
-	b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 }
