@@ -16,13 +16,15 @@ import (
 func TestHealthyNsysTraces(t *testing.T) {
 	needCUDA(t, "nsys")
 	nsys := needTool(t, "nsys")
-	const kernels = "count,processes,threads,streams,devices,duplicates,correlation,geometry,marks,ranges,times"
+	const kernels = "count,processes,threads,streams,devices,duplicates,correlation,geometry,marks,ranges,times,calls,syncs,timeline"
 	for _, test := range []struct{ name, line, require string }{
 		{"streams", "sweep -n 2000 -t 1,4 --streams 1,8 --spin 0,20us --sync-every 100 --warmup 5", kernels + ",order,durations"},
 		{"graphs", "sweep -n 3000 -t 1,8 --spin 0,20us --launch graph --graph-size 300 --sync-every 1000 --warmup 5 --tag", kernels + ",order,durations"},
 		{"overlap", "sweep -n 3000 -t 1 --streams 1,8 --spin 0,5us --launch graph --graph-size 300 --overlap --partitions 0,4 --tag", kernels},
 		{"waves", "sweep -n 200 -t 4 --grid 128,50000 --block 32,1024 --spin 10us --sync-every 50", kernels + ",order,durations"},
-		{"copies", "copy --direction h2d,d2h,d2d --size 1000,4M --streams 2 -n 3 --memory pinned,pageable", "copies,bytes"},
+		{"copies", "copy --direction h2d,d2h,d2d --size 1000,4M --streams 2 -n 3 --memory pinned,pageable", "copies,bytes,calls,timeline"},
+		{"waits", "sweep -n 2000 -t 2 --streams 1,3 --wait event,stream,poll --sync-every 1,7 --warmup 5 --tag", "all"},
+		{"long", "run --duration 20s --rate 2000 -t 2 --tag", "all"},
 	} {
 		// Not in parallel: another process on the GPU would stretch the durations.
 		t.Run(test.name, func(t *testing.T) {

@@ -109,10 +109,11 @@ func profile(fault, out string, argv []string) error {
 func trueRows(result *results.Result, firstProcess bool) (rows [][]byte, err error) {
 	row := func(r int, w *results.Worker, stream int, position uint64, start, duration int64) {
 		run := &result.Runs[r]
-		if firstProcess && run.Rank > 0 {
+		config := run.Config.(results.DispatchConfig)
+		if firstProcess && run.Rank > 0 || config.Profiler == "paused" {
 			return
 		}
-		shape := run.Config.(results.DispatchConfig).Shape(stream, position)
+		shape := config.Shape(stream, position)
 		rows = append(rows, fmt.Appendf(nil, "%s,%d,%d,%d,%d,%d,%d,%d,%d\n", *run.Kernel, start, start+duration+1,
 			run.Host.PID, w.OSThreadID, 10_000*r+stream, w.Device, shape.Grid, shape.Block))
 	}

@@ -147,7 +147,7 @@ func (q *verification) inAll(t *tally) bool {
 	case &c.order:
 		return !q.anyRun(func(r *run) bool { return r.config.EarlyRelease })
 	case &c.calls, &c.syncs:
-		return calls && !q.anyRun(func(r *run) bool { return !hasCalls(r.config) }) && (t == &c.calls || len(q.processes) > 0)
+		return calls && !q.anyRun(func(r *run) bool { return !hasCalls(r.config) || t == &c.syncs && r.config.Wait == unknownWait })
 	case &c.timeline:
 		return calls || markers && q.lacks()&profile.NoMarks == 0
 	}

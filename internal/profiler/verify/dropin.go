@@ -120,9 +120,12 @@ func (out *dropInOutput) read(line string) error {
 			return fmt.Errorf("%d kernels were dispatched and %d asked for, so the output is cut off or mixed", n, out.iterations)
 		}
 		if out.byPID[pid] == nil {
+			// The output may be that of ROCm's own program, which waits in other ways than the drop-in.
+			config := results.DefaultDispatch()
+			config.Wait, config.SyncEvery = unknownWait, 0
 			out.byPID[pid] = &results.Run{
 				Workload: results.Dispatch, Status: results.OK, Host: results.Host{PID: pid},
-				Config: results.DefaultDispatch(), Kernel: new(kernel.Bare),
+				Config: config, Kernel: new(kernel.Bare),
 			}
 			out.runs = append(out.runs, out.byPID[pid])
 		}

@@ -35,6 +35,8 @@ type expectation struct {
 	// processes are those with dispatch runs.
 	processes []*process
 	kernels   bounds
+	// cutOff is true if the profiler may have stopped while a call was under way.
+	cutOff bool
 	// paused counts the kernels that ran while the profiler was paused.
 	paused uint64
 	// unfinished is true if a run's own counts leave its total open.
@@ -211,6 +213,7 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 	// Kernels that were in flight at a stop may have run after the ledger was read.
 	inFlight := r.stopped && status != results.Failed
 	paused := config.Profiler == "pause" || config.Profiler == "paused"
+	e.cutOff = e.cutOff || paused || r.stopped
 	between := func(a, b uint64) bounds {
 		if paused {
 			return bounds{0, max(a, b)}

@@ -177,6 +177,9 @@ func (o *observation) addMarker(r *profile.Record) error {
 }
 
 func (o *observation) addCall(r *profile.Record) error {
+	if o.expected.cutOff && r.StartNs > 0 && r.EndNs == 0 {
+		return nil
+	}
 	o.stamp(r)
 	o.otherCalls = o.otherCalls || r.Role == profile.OtherCall
 	if r.Role != profile.Launch && r.Role != profile.GraphLaunch && r.Role != profile.CopyCall && r.Role != profile.Sync || !r.Fields.Has(profile.HasTimes) {

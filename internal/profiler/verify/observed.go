@@ -244,7 +244,6 @@ func (o *observation) addKernel(r *profile.Record) error {
 
 // settle puts each set in order, once the trace has been read.
 func (o *observation) settle() {
-	noStreams := !slices.ContainsFunc(o.sets, func(l *kernelSet) bool { return l.stream != 0 || !l.source.ZeroStream })
 	var memory releaser
 	defer memory.flush()
 	for _, h := range o.hosts {
@@ -259,13 +258,19 @@ func (o *observation) settle() {
 				l.kernels[bad+i].start = l.kernels[bad-1].start
 			}
 		}
-		// The workload never uses the default stream.
-		if noStreams {
-			l.fields &^= profile.HasStream
-		}
 	}
+	forgetZeroStreams(o.sets)
 	if len(o.sets) > 0 {
 		o.fields = sharedFields(o.sets)
+	}
+}
+
+// forgetZeroStreams is for a profiler that writes 0 where it does not know. The workload never uses the default stream.
+func forgetZeroStreams(sets []*kernelSet) {
+	if !slices.ContainsFunc(sets, func(l *kernelSet) bool { return l.stream != 0 || !l.source.ZeroStream }) {
+		for _, l := range sets {
+			l.fields &^= profile.HasStream
+		}
 	}
 }
 

@@ -16,6 +16,9 @@ func batched(c results.DispatchConfig) bool { return c.Launch != "stream" && c.G
 // hasCalls is false where launches and waits bypass the runtime.
 func hasCalls(c results.DispatchConfig) bool { return c.Launch != "queue" }
 
+// unknownWait is the Wait of a run that does not say how or when it waited.
+const unknownWait = "unknown"
+
 // phase gives the places that begin and end the warm-up or the timed region.
 func (s *stream) phase(warm bool) (from, to uint64) {
 	if warm {

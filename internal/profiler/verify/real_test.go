@@ -137,7 +137,7 @@ func TestARealTraceAgainstTheDropInsOutput(t *testing.T) {
 	right := against(1000)
 	// The traced run was tagged, so its grids are not the drop-in's.
 	wantFailed(t, right, "geometry")
-	wantStatus(t, right, Pass, "count processes threads streams devices duplicates correlation marks ranges order times")
+	wantStatus(t, right, Pass, "count processes threads streams devices duplicates correlation marks ranges order times calls timeline")
 	wrong := against(1001)
 	wantFailed(t, wrong, "count geometry")
 	wantStatus(t, wrong, Pass, "ranges")

@@ -271,6 +271,8 @@ func (t *timeline) findCalls(w *walker) {
 	// A trace with nothing but launches may have been filtered.
 	traced := complete && t.otherCalls || config.Wait == "event" && t.eventSyncs || config.Wait != "event" && t.streamSyncs
 	switch h := t.hostOf(w, func(h *hostThread) bool { return len(h.syncs.calls) > 0 }); {
+	case config.Wait == unknownWait:
+		c.syncs.skip("the result does not say when its threads waited")
 	case !traced:
 		c.syncs.skip("the trace holds no syncs of the kind that this run waited with")
 	case w.alone || h == nil && slices.ContainsFunc(t.process.hosts, func(h *hostThread) bool { return !h.fields.Has(profile.HasThread) }):

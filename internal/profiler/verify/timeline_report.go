@@ -85,6 +85,9 @@ func (t *timeline) checkSpareCalls() {
 	for _, n := range t.others {
 		others += *n
 	}
+	for _, w := range t.walkers {
+		others += w.absent
+	}
 	var spare uint64
 	var where *hostThread
 	for _, h := range t.process.hosts {

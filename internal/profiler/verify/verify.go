@@ -85,6 +85,7 @@ func Files(ctx context.Context, result *results.Result, paths []string, options 
 	if err != nil {
 		return nil, err
 	}
+	expected.cutOff = expected.cutOff || options.Window
 	if err := expected.applyPauses(ctx); err != nil {
 		return nil, err
 	}
@@ -143,6 +144,7 @@ func (q *verification) checkDispatches(ctx context.Context) error {
 }
 
 func (q *verification) checkRun(p *process, r *run) {
+	forgetZeroStreams(r.sets)
 	adoptThreads(r.sets)
 	r.fields = q.fields
 	if len(r.sets) > 0 {

@@ -96,6 +96,8 @@ type walker struct {
 	returned, synced int64
 
 	launches, matchedCalls, matchedMarks, matchedSyncs uint64
+	// absent counts the launches whose kernels a right trace need not have, and this one does not.
+	absent uint64
 	// firstCall and lastCall are the starts of the calls that had to be in the trace.
 	firstCall, lastCall int64
 }
@@ -201,6 +203,7 @@ func (w *walker) polls() bool { return w.run.config.Wait == "poll" }
 func (w *walker) launch(l *lane, from, to uint64, record *results.Launch) {
 	first, end := max(from, l.first), min(to, l.end())
 	if first >= end {
+		w.absent++
 		w.marksAligned, w.syncsAligned, w.wait.due = false, false, false
 		l.last, l.unsynced, w.returned, w.synced = moment{}, true, 0, 0
 		return
