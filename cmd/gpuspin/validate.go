@@ -204,6 +204,7 @@ func (c *validateCmd) again(options validate.Options) []string {
 	args.Add("timeout", c.Timeout.String(), "0s")
 	args.Add("require", strings.Join(options.Checks.Require, ","))
 	args.Add("tolerance", options.Checks.Tolerance.String(), "0s")
+	args.Add("window", strconv.FormatBool(options.Checks.Window), "false")
 	return append(args, options.Args...)
 }
 

@@ -121,6 +121,9 @@ func (v validationSubject) count(verdict verify.Status) (n int) {
 	return n
 }
 
+// isCause is true of a check that failed, unless another's fault explains that.
+func isCause(check verify.Check) bool { return check.Status == verify.Fail && check.SameAs == "" }
+
 // scenarioRow is the cells that describe one workload, in any format.
 type scenarioRow struct{ passed, ran, traced, fault string }
 
@@ -134,7 +137,13 @@ func scenarioRowOf(o *validate.Outcome) scenarioRow {
 		row.fault = string(a.Failure)
 	default:
 		row.ran, row.traced = quantity.Count(a.Trace.Expected), quantity.Count(a.Trace.Found)
-		row.fault = cmp.Or(strings.Join(a.Trace.Failed(), ", "), string(a.Failure))
+		var causes []string
+		for _, check := range a.Trace.Checks {
+			if isCause(check) {
+				causes = append(causes, check.Name)
+			}
+		}
+		row.fault = cmp.Or(strings.Join(causes, ", "), string(a.Failure))
 	}
 	return row
 }
@@ -230,7 +239,7 @@ func attemptSections(o *validate.Outcome, everyCheck bool) []section {
 	checks := section{heading: heading, notes: []string{a.Detail}}
 	if a.Trace != nil && (everyCheck || len(a.Trace.Failed()) > 0) {
 		shown := *a.Trace
-		shown.Checks = slices.DeleteFunc(slices.Clone(shown.Checks), func(c verify.Check) bool { return !everyCheck && c.Status != verify.Fail })
+		shown.Checks = slices.DeleteFunc(slices.Clone(shown.Checks), func(c verify.Check) bool { return !everyCheck && !isCause(c) })
 		checks = checkSection(&shown, heading)
 	}
 	again := section{verbatim: true, facts: phaseFacts(a)}

@@ -70,6 +70,9 @@ func TestFailureShowsItsPhaseInOneLayout(t *testing.T) {
 		t.Fatalf("the last phase lost kernels, and the report names %+v", phases)
 	}
 	programs.WantText(t, outcome.Stdout, phases[0].Settings)
+	if strings.Contains(outcome.Stdout, "as a result of") {
+		t.Errorf("one loss is shown as several:\n%s", outcome.Stdout)
+	}
 	if saved := programs.Gpuspin(t, 0, nil, "report", outcome.Dir+"/report.json"); saved.Stdout != outcome.Stdout {
 		t.Errorf("validate printed\n%s\nand report\n%s", outcome.Stdout, saved.Stdout)
 	}

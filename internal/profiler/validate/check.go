@@ -20,7 +20,7 @@ import (
 func forScenario(required []string, ofCopies bool) []string {
 	return slices.DeleteFunc(slices.Clone(required), func(name string) bool {
 		switch strings.ToLower(strings.TrimSpace(name)) {
-		case "all", "trace", "count", "dropped":
+		case "all", "trace", "count", "dropped", "times", "time", "calls", "call", "timeline":
 			return false
 		case "copies", "copy", "bytes", "byte":
 			return !ofCopies
@@ -29,14 +29,25 @@ func forScenario(required []string, ofCopies bool) []string {
 	})
 }
 
-// required lists the checks of what the profiler was asked to record. A trace
-// with none of that would otherwise be merely not checkable.
-func (p *Profiler) required(result *results.Result) (checks []string) {
-	some := func(has func(results.Run) bool) bool { return slices.ContainsFunc(result.Runs, has) }
-	if p.markers && some(func(run results.Run) bool { return run.Totals.Marks > 0 }) {
-		checks = append(checks, "marks", "ranges")
+// launchesByCall is false for a result that only writes packets to queues, or only copies.
+func launchesByCall(result *results.Result) bool {
+	return slices.ContainsFunc(result.Runs, func(run results.Run) bool {
+		config, _ := run.Config.(results.DispatchConfig)
+		return run.Totals.Dispatched > 0 && run.Copy == nil && config.Launch != "queue"
+	})
+}
+
+// lacks names what the profiler was asked to record, if its trace has none of it.
+// Requiring those checks would also fail a right trace that supports them only in part.
+func (p *Profiler) lacks(result *results.Result, trace *verify.Verdict, ofCopies bool) string {
+	switch {
+	case p.calls && launchesByCall(result) && !slices.ContainsFunc(trace.Traces, func(s profile.Source) bool { return s.Calls }):
+		return "launch calls"
+	// A runtime may do every copy with kernels of its own, which are listed as others.
+	case p.copies && ofCopies && len(trace.Others) == 0 && !slices.ContainsFunc(trace.Traces, func(s profile.Source) bool { return s.Copies }):
+		return "copies"
 	}
-	return checks
+	return ""
 }
 
 // check judges the trace of a process that ended well.
@@ -48,8 +59,9 @@ func (s *Session) check(ctx context.Context, w Workload, a *Attempt, result *res
 	}
 	// A GPU profiler need not see the markers, calls and copies of the CPU device.
 	onGPU := result.Backend != nil && !backend.Of(result.Backend).IsCPU()
-	if onGPU {
-		options.Require = slices.Concat(options.Require, p.required(result))
+	// A trace with no marker at all is not checkable, unless markers were asked for.
+	if onGPU && p.markers && slices.ContainsFunc(result.Runs, func(run results.Run) bool { return run.Totals.Marks > 0 }) {
+		options.Require = slices.Concat(options.Require, []string{"marks", "ranges"})
 	}
 	trace, err := verify.Files(ctx, result, []string{filepath.Join(dir, traceDir)}, options)
 	switch {
@@ -66,15 +78,12 @@ func (s *Session) check(ctx context.Context, w Workload, a *Attempt, result *res
 	}
 	a.Trace = trace
 	copies := slices.IndexFunc(trace.Checks, func(c verify.Check) bool { return c.Name == "copies" && c.Status == verify.NotCheckable })
-	holdsCopies := slices.ContainsFunc(trace.Traces, func(s profile.Source) bool { return s.Copies })
-	switch {
+	switch lacks := p.lacks(result, trace, ofCopies); {
 	case trace.Verdict != verify.Pass:
 		a.fail(Wrong, trace.Err().Error())
-	case !ofCopies || copies < 0:
-	// A runtime may do every copy with kernels of its own, which are listed as others.
-	case onGPU && p.copies && !holdsCopies && len(trace.Others) == 0:
-		a.fail(Wrong, "the profiler was asked for copies, and the trace holds none")
-	default:
+	case onGPU && lacks != "":
+		a.fail(Wrong, "the profiler was asked for "+lacks+", and the trace holds none")
+	case ofCopies && copies >= 0:
 		a.Unchecked = trace.Checks[copies].Detail
 	}
 	if a.Verdict == verify.Pass {
