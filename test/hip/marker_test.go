@@ -95,8 +95,8 @@ func TestProfilerIsPausedAndResumed(t *testing.T) {
 		events = append(events, match[1])
 	}
 	// One pause follows both workers' last launches, since rocprofv3 aborts on a second. The 0 means every thread.
-	got := strings.Join(slices.CompactFunc(events, func(a, b string) bool { return a == b && a == "launch" }), ",")
-	if got != "resume 0,launch,resume 0,launch,pause 0,launch,resume 0,launch" {
+	got := regexp.MustCompile(`(launch,)+`).ReplaceAllString(strings.Join(events, ",")+",", "launch,")
+	if got != "resume 0,launch,resume 0,launch,pause 0,launch,resume 0,launch," {
 		t.Errorf("got %s", got)
 	}
 }

@@ -111,7 +111,7 @@ func LimitSearch(flags *sweep.Dispatch, config results.DispatchConfig, maxSlowdo
 	}
 	unless(flags.Duration != nil || flags.Iterations != nil, "--duration=1s")
 	unless(flags.Spin != nil, "--spin=0")
-	unless(flags.SyncEvery != nil || flags.Wait != nil || config.Launch == "graph", "--sync-every=1000")
+	unless(flags.SyncEvery != nil || flags.Wait != nil || config.GraphSize > 0, "--sync-every=1000")
 	// A profiler's first launch may take long, whatever the rate.
 	unless(flags.Warmup != nil, "--warmup=10")
 	at := func(rate float64) validate.Workload {
