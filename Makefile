@@ -1,6 +1,6 @@
 # `build` and `test` need only Go, a C compiler and make.
 CMAKE_DIR := build/cmake
-KERNELS := amd.bundle gfx950.co sm_50.ptx sm_90.ptx
+KERNELS := amd.bundle amd.gfx950.co program.bundle program.gfx950.co sm_50.ptx sm_90.ptx
 CLANG_20 := .cache/clang-20.1.8/bin/clang-20
 
 .PHONY: build test lint vet configure kernels check-kernels test-c test-gpu bench baselines clean

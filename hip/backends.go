@@ -38,7 +38,7 @@ type backendRow struct {
 
 var backendRows = []*backendRow{
 	{
-		Backend: backend.HIP, folders: loader.ROCm, image: amdImage,
+		Backend: backend.HIP, folders: loader.ROCm, image: amdKernels.image,
 		fill:            func(table *C.gs_runtime, library unsafe.Pointer) *C.char { return C.gs_hip_load(table, library) },
 		checkPartitions: checkHIPPartitions, checkOverlap: checkHIPOverlap,
 		whyNoDevice: cureForAMD,

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"unsafe"
 
 	"github.com/gpuspin/gpuspin/internal/system/backend"
@@ -23,18 +22,9 @@ var (
 	kernelSource string
 )
 
-// compiled holds a function for each chip, since a machine has many GPUs of one kind.
-var compiled sync.Map
-
-// compile builds the kernels for a chip that the bundle lacks. hiprtc crashes
+// compile builds the sources for a chip that is not built in. hiprtc crashes
 // on a name that it does not know, so chip must be the device's own.
-func (r *Runtime) compile(chip string) ([]byte, error) {
-	entry, _ := compiled.LoadOrStore(chip, sync.OnceValues(func() ([]byte, error) { return r.runHiprtc(chip) }))
-	once, _ := entry.(func() ([]byte, error))
-	return once()
-}
-
-func (r *Runtime) runHiprtc(chip string) ([]byte, error) {
+func (r *Runtime) compile(sources []string, chip string) ([]byte, error) {
 	unsupported := func(why error) error {
 		return fmt.Errorf("unsupported chip %s: it is not built in, and hiprtc cannot compile for it: %w: install a ROCm whose hiprtc knows it", chip, why)
 	}
@@ -46,7 +36,7 @@ func (r *Runtime) runHiprtc(chip string) ([]byte, error) {
 	} else if major > 5 {
 		return nil, unsupported(err)
 	}
-	source, option := C.CString(ledgerSource+kernelSource), C.CString("--offload-arch="+chip)
+	source, option := C.CString(strings.Join(sources, "")), C.CString("--offload-arch="+chip)
 	defer free(source)
 	defer free(option)
 	var (

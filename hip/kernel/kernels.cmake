@@ -17,28 +17,35 @@ set(chips
 list(TRANSFORM chips PREPEND --offload-arch=gfx)
 
 set(out ${CMAKE_BINARY_DIR}/kernel)
-set(inputs ${CMAKE_CURRENT_LIST_DIR}/kernels.hip ${CMAKE_CURRENT_LIST_DIR}/../ledger.h ${CMAKE_CURRENT_LIST_FILE})
+set(headers ${CMAKE_CURRENT_LIST_DIR}/../ledger.h ${CMAKE_CURRENT_LIST_DIR}/../program_kernel.h ${CMAKE_CURRENT_LIST_FILE})
 file(MAKE_DIRECTORY ${out})
 
 # A fixed name and unit id keep the checkout's path out of the output.
-function(compile_kernels name compiler)
-  add_custom_command(OUTPUT ${out}/${name} DEPENDS ${inputs} WORKING_DIRECTORY ${CMAKE_CURRENT_LIST_DIR} VERBATIM
-    COMMAND ${compiler} ${ARGN} -O3 -Wall -Wextra -Werror -fuse-cuid=none -fno-ident kernels.hip -o ${out}/${name})
+function(compile_kernels source name compiler)
+  add_custom_command(OUTPUT ${out}/${name} DEPENDS ${CMAKE_CURRENT_LIST_DIR}/${source} ${headers}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_LIST_DIR} VERBATIM
+    COMMAND ${compiler} ${ARGN} -O3 -Wall -Wextra -Werror -fuse-cuid=none -fno-ident ${source} -o ${out}/${name})
 endfunction()
 
-# Code object 4 loads on HIP 5. The atomic optimizer only adds work where one
-# thread does the atomic.
-set(amd -x hip --offload-device-only -nogpuinc -nogpulib -mcode-object-version=4 -mllvm -amdgpu-atomic-optimizer-strategy=None)
-compile_kernels(amd.bundle ${GPUSPIN_CLANG} ${amd} ${chips})
-# clang 20 is the first to know gfx950. `make kernels` installs conda-forge's.
-compile_kernels(gfx950.linked ${CMAKE_SOURCE_DIR}/.cache/clang-20.1.8/bin/clang-20 ${amd} --offload-arch=gfx950 --no-gpu-bundle-output)
-# The linker signs the file with its package's build, which would change with each rebuild of that.
-add_custom_command(OUTPUT ${out}/gfx950.co DEPENDS ${out}/gfx950.linked
-  COMMAND llvm-objcopy-19 --remove-section=.comment ${out}/gfx950.linked ${out}/gfx950.co)
+function(compile_for_amd source name)
+  # Code object 4 loads on HIP 5. The atomic optimizer only adds work where one
+  # thread does the atomic.
+  set(amd -x hip --offload-device-only -nogpuinc -nogpulib -mcode-object-version=4 -mllvm -amdgpu-atomic-optimizer-strategy=None)
+  compile_kernels(${source} ${name}.bundle ${GPUSPIN_CLANG} ${amd} ${chips})
+  # clang 20 is the first to know gfx950. `make kernels` installs conda-forge's.
+  compile_kernels(${source} ${name}.linked ${CMAKE_SOURCE_DIR}/.cache/clang-20.1.8/bin/clang-20 ${amd} --offload-arch=gfx950 --no-gpu-bundle-output)
+  # Its linker signs the file with the package's build, which may change.
+  add_custom_command(OUTPUT ${out}/${name}.gfx950.co DEPENDS ${out}/${name}.linked
+    COMMAND llvm-objcopy-19 --remove-section=.comment ${out}/${name}.linked ${out}/${name}.gfx950.co)
+endfunction()
+
+compile_for_amd(kernels.hip amd)
+compile_for_amd(program.hip program)
 
 # The driver compiles PTX for any later chip. Only sm_90 has the early release.
 set(ptx -x cuda --cuda-device-only -nocudainc -nocudalib -Wno-unknown-cuda-version -S -Xclang -target-feature -Xclang)
-compile_kernels(sm_50.ptx ${GPUSPIN_CLANG} ${ptx} +ptx63 --cuda-gpu-arch=sm_50)
-compile_kernels(sm_90.ptx ${GPUSPIN_CLANG} ${ptx} +ptx78 --cuda-gpu-arch=sm_90)
+compile_kernels(kernels.hip sm_50.ptx ${GPUSPIN_CLANG} ${ptx} +ptx63 --cuda-gpu-arch=sm_50)
+compile_kernels(kernels.hip sm_90.ptx ${GPUSPIN_CLANG} ${ptx} +ptx78 --cuda-gpu-arch=sm_90)
 
-add_custom_target(kernels DEPENDS ${out}/amd.bundle ${out}/gfx950.co ${out}/sm_50.ptx ${out}/sm_90.ptx)
+add_custom_target(kernels DEPENDS ${out}/amd.bundle ${out}/amd.gfx950.co ${out}/program.bundle ${out}/program.gfx950.co
+  ${out}/sm_50.ptx ${out}/sm_90.ptx)

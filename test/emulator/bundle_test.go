@@ -8,10 +8,10 @@ import (
 	"testing"
 )
 
-// codeObjects reads the committed code, by chip.
-func codeObjects(t *testing.T) map[string][]byte {
+// codeObjects reads the committed code of one source, amd or program, by chip.
+func codeObjects(t *testing.T, source string) map[string][]byte {
 	t.Helper()
-	bundle, err := os.ReadFile("../../hip/kernel/amd.bundle")
+	bundle, err := os.ReadFile("../../hip/kernel/" + source + ".bundle")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,7 +25,7 @@ func codeObjects(t *testing.T) map[string][]byte {
 		return field
 	}
 	number := func() uint64 { return binary.LittleEndian.Uint64(take(8)) }
-	gfx950, err := os.ReadFile("../../hip/kernel/gfx950.co")
+	gfx950, err := os.ReadFile("../../hip/kernel/" + source + ".gfx950.co")
 	if err != nil {
 		t.Fatal(err)
 	}

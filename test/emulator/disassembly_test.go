@@ -17,7 +17,7 @@ func TestBundleHasEveryChipTheCompilerKnows(t *testing.T) {
 	if len(cdnaAndRDNA) == 0 {
 		t.Fatalf("no chips in:\n%s", known)
 	}
-	objects := codeObjects(t)
+	objects := codeObjects(t, "amd")
 	for _, chip := range cdnaAndRDNA {
 		if objects[chip] == nil {
 			t.Errorf("the bundle lacks %s", chip)
@@ -77,7 +77,7 @@ func dialectOf(chip string) dialect {
 func TestDisassembly(t *testing.T) {
 	// Vector memory instructions, which include cache write-backs and invalidations.
 	const memory = `(global|flat|buffer|scratch|ds)_.*`
-	for chip, code := range codeObjects(t) {
+	for chip, code := range codeObjects(t, "amd") {
 		t.Run(chip, func(t *testing.T) {
 			kernels, d := disassemble(t, code), dialectOf(chip)
 			for _, want := range []struct {

@@ -8,9 +8,11 @@ import (
 	"testing"
 )
 
-func onEachChip(t *testing.T, test func(*testing.T, *machine)) {
+func onEachChip(t *testing.T, test func(*testing.T, *machine)) { withSource(t, "amd", test) }
+
+func withSource(t *testing.T, source string, test func(*testing.T, *machine)) {
 	for _, chip := range []string{"gfx90a", "gfx942", "gfx950"} {
-		t.Run(chip, func(t *testing.T) { test(t, load(t, codeObjects(t)[chip])) })
+		t.Run(chip, func(t *testing.T) { test(t, load(t, codeObjects(t, source)[chip])) })
 	}
 }
 

@@ -112,6 +112,11 @@ const (
 
 func (m *machine) launch(kernel string, grid, block int, args []byte) {
 	m.t.Helper()
+	m.launchIn(kernel, geometry{grid: [3]int{grid, 1, 1}, block: [3]int{block, 1, 1}}, args)
+}
+
+func (m *machine) launchIn(kernel string, shape geometry, args []byte) {
+	m.t.Helper()
 	address := m.symbols[kernel+".kd"]
 	var d descriptor
 	if _, err := binary.Decode(m.memory(address, 64), binary.LittleEndian, &d); err != nil {
@@ -125,22 +130,52 @@ func (m *machine) launch(kernel string, grid, block int, args []byte) {
 
 	// The runtime pads arguments to 16 bytes, and a wide load may read that far.
 	arguments := m.place(append(args, bytes.Repeat([]byte{garbage}, -len(args)&15)...))
-	defer func() { m.regions = m.regions[:len(m.regions)-1] }()
+	packet := m.place(shape.packet())
+	defer func() { m.regions = m.regions[:len(m.regions)-2] }()
 	m.sleeps, m.stored = nil, 0
-	for blockIndex := range grid {
-		for first := 0; first < block; first += lanes {
+	threads := shape.block[0] * shape.block[1] * shape.block[2]
+	for blockIndex := range shape.grid[0] * shape.grid[1] * shape.grid[2] {
+		for first := 0; first < threads; first += lanes {
 			w := newWave()
 			w.SetPC(address + uint64(d.Entry))
-			w.SetEXEC(1<<min(block-first, lanes) - 1)
+			w.SetEXEC(1<<min(threads-first, lanes) - 1)
+			if d.Properties&wantsPacket != 0 {
+				binary.LittleEndian.PutUint64(w.SRegFile[16*(d.Properties&wantsScratchBuffer):], packet)
+			}
 			binary.LittleEndian.PutUint64(w.SRegFile[4*argumentRegister:], arguments)
-			binary.LittleEndian.PutUint32(w.SRegFile[4*blockRegister:], uint32(blockIndex))
+			for axis, id := range coordinates(blockIndex, shape.grid) {
+				if d.Resources2>>(7+axis)&1 != 0 {
+					binary.LittleEndian.PutUint32(w.SRegFile[4*(blockRegister+axis):], uint32(id))
+				}
+			}
 			for lane := range lanes {
-				w.WriteOperand(insts.NewVRegOperand(0, 0, 1), lane, uint64(first+lane))
+				id := coordinates(first+lane, shape.block)
+				w.WriteOperand(insts.NewVRegOperand(0, 0, 1), lane, uint64(id[0]|id[1]<<10|id[2]<<20))
 			}
 			m.run(w)
 			m.sleeps = append(m.sleeps, w.sleeps)
 		}
 	}
+}
+
+type geometry struct {
+	grid, block [3]int
+	sharedBytes int
+}
+
+// packet is the dispatch packet, as far as it describes the geometry.
+func (g geometry) packet() []byte {
+	packet := make([]byte, 64)
+	for axis := range 3 {
+		binary.LittleEndian.PutUint16(packet[4+2*axis:], uint16(g.block[axis]))
+		binary.LittleEndian.PutUint32(packet[12+4*axis:], uint32(g.grid[axis]*g.block[axis]))
+	}
+	binary.LittleEndian.PutUint32(packet[28:], uint32(g.sharedBytes))
+	return packet
+}
+
+func coordinates(index int, size [3]int) [3]int {
+	return [3]int{index % size[0], index / size[0] % size[1], index / size[0] / size[1]}
 }
 
 // A wave lets this package set the instruction, which emu keeps to itself.

@@ -19,6 +19,7 @@ var undecoded = []struct {
 	mask, bits, standIn uint32
 }{
 	{"global_atomic_add", 0xfdfdc000, 0xdd098000, 0xdc718000}, // returning; as global_store_dword
+	{"buffer_wbl2", 0xfdfc0000, 0xe0a00000, 0xdc700000},       // as global_store_dword
 	{"v_or3_b32", 0xffffff00, 0xd2020000, 0xd1c80000},         // as v_bfe_u32
 	{"v_pk_mov_b32", 0xffffff00, 0xd3b35000, 0xd2810000},      // op_sel:[0,1]; as v_mul_f64
 }
@@ -54,6 +55,7 @@ func (m *machine) supply(w *wave, name string) bool {
 		inst.Data.RegCount = 2
 		w.WriteOperand(inst.Data, 0, m.now)
 		m.now += m.tick
+	case name == "buffer_wbl2": // there is no cache to write back
 	case name == "s_sleep":
 		w.sleeps += uint64(inst.SImm16.IntValue)
 		m.now += m.tick

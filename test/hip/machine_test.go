@@ -201,7 +201,7 @@ func (m machine) writeTopology(t testing.TB, root string) {
 			"cu_per_simd_array %d; simd_per_cu 4; max_slots_scratch_cu 32; gfx_target_version %d; vendor_id 4098; device_id 1; "+
 			"location_id %d; domain 0; drm_render_minor %d; hive_id %d; num_sdma_engines 2; num_sdma_xgmi_engines %d; "+
 			"num_sdma_queues_per_engine 8; num_cp_queues 24; max_engine_clk_fcompute 1700; local_mem_size 0; fw_version 200; "+
-			"capability 41600; sdma_fw_version 8; unique_id %d; num_xcc %d",
+			"capability 41600; sdma_fw_version 8; unique_id %d; num_gws 64; num_xcc %d",
 			4*computeUnits, links[node], wave, computeUnits/4, m.chip.version(), (0xbf+node)<<8, 127+node, hive, 2*hive, node, max(m.dies, 1))
 	}
 	write("generation_id", "1")

@@ -40,7 +40,7 @@ test-rocprofv3:
 $(HIP7)/lib/libamdhip64.so:
 	test/hip/install-hip7.sh $(HIP7)
 
-build/mock-kfd.so: $(wildcard test/hip/kfd/*.[ch]) hip/ledger.h
+build/mock-kfd.so: $(wildcard test/hip/kfd/*.[ch]) hip/ledger.h hip/program_kernel.h
 	mkdir -p build
 	$(CC) -shared -fPIC -O1 -g -U_FORTIFY_SOURCE -Wall -Wextra -Werror -pthread -Itest/hip/kfd \
 		$(addprefix -I,$(HIP_PREFIX:%=%/include)) -o $@ $(filter %.c,$^) -ldl

@@ -260,6 +260,7 @@ static int serve(unsigned long request, void *args) {
     case IS(DESTROY_QUEUE): return queue_destroy(((struct kfd_ioctl_destroy_queue_args *)args)->queue_id);
     case IS(SET_CU_MASK): return queue_set_cu_mask(args);
     case IS(ACQUIRE_VM):
+    case IS(ALLOC_QUEUE_GWS):  // for cooperative launches
     case IS(DESTROY_EVENT):
     case IS(GET_TILE_CONFIG):
     case IS(RESET_EVENT):

@@ -1,4 +1,5 @@
-// What each kernel does, in C: the project's three, and the runtime's own copies.
+// What each kernel does, in C: the project's own here, the stress kernel in
+// program.c, and the runtime's in blit.c.
 // test/emulator holds the real machine code to the same behaviour.
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,22 +11,12 @@
 
 #define SHADER_MHZ 1700
 
-struct dispatch {
-  struct queue *queue;
-  const hsa_kernel_dispatch_packet_t *packet;
-  struct code_object object;
-  const char *symbol;
-  // When the kernel ran, as a profiler is told. A kernel that times itself sets
-  // it, so that the mock's own work does not count as the kernel's.
-  struct span *span;
-};
-
-static const void *arguments(const struct dispatch *dispatch, size_t size) {
+const void *dispatch_arguments(const struct dispatch *dispatch, size_t size) {
   return memory_view(dispatch->queue->gpu, (uintptr_t)dispatch->packet->kernarg_address, size).at;
 }
 
 // details is more JSON members, each with a comma in front.
-static void note(const struct dispatch *dispatch, const char *details) {
+void dispatch_note(const struct dispatch *dispatch, const char *details) {
   const hsa_kernel_dispatch_packet_t *packet = dispatch->packet;
   journal("{\"kind\":\"dispatch\",\"gpu\":%d,\"queue\":%u,\"mask\":\"%s\",\"symbol\":\"%s\",\"machine\":%u,\"header\":%u,"
           "\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u],\"ns\":%" PRIu64 "%s}\n",
@@ -46,7 +37,7 @@ void play_copy(const struct queue *queue, const char *engine, uint64_t to, uint6
   if (bytes == settings()->corrupt) target.at[bytes / 2]++;
 }
 
-static void spin_ticks(const struct queue *queue, uint64_t start, uint64_t ticks) {
+void spin_ticks(const struct queue *queue, uint64_t start, uint64_t ticks) {
   for (uint64_t passed; (passed = wall_clock() - start) < ticks && !queue->destroyed;) {
     if (ticks - passed > 2 * settings()->clock_khz) usleep(1000);
   }
@@ -58,7 +49,7 @@ static uint64_t ticks_of_cycles(uint64_t cycles) {
 }
 
 // How often the next of the program's own dispatches runs.
-static int runs_of_next(struct queue *queue) {
+int dispatch_runs(struct queue *queue) {
   static _Atomic uint64_t seen;
   uint64_t number = ++seen;
   if (number == settings()->hold) {
@@ -88,76 +79,40 @@ static void sign_ledger(const struct dispatch *dispatch, const gs_spin_args *arg
 }
 
 static void play_spin(const struct dispatch *dispatch) {
-  gs_spin_args args = *(const gs_spin_args *)arguments(dispatch, sizeof args);
+  gs_spin_args args = *(const gs_spin_args *)dispatch_arguments(dispatch, sizeof args);
   if (args.counter >= GS_MAX_STREAMS || args.ring_shift > 24) fault("counter %u, shift %u", args.counter, args.ring_shift);
   struct view ring = memory_view(dispatch->queue->gpu, (uintptr_t)args.ring, sizeof(gs_record) << args.ring_shift);
   char details[256];
   snprintf(details, sizeof details, ",\"spin\":%llu,\"counter\":%u,\"id\":%u,\"shift\":%u,\"flags\":%u,\"coherent\":%s",
            args.spin, args.counter, args.id, args.ring_shift, args.flags,
            ring.owner < 0 && ring.coherent ? "true" : "false");
-  note(dispatch, details);
-  for (int runs = runs_of_next(dispatch->queue); runs > 0; runs--) sign_ledger(dispatch, &args);
+  dispatch_note(dispatch, details);
+  for (int runs = dispatch_runs(dispatch->queue); runs > 0; runs--) sign_ledger(dispatch, &args);
 }
 
 static void play_bare(const struct dispatch *dispatch) {
-  uint32_t cycles = *(const uint32_t *)arguments(dispatch, sizeof cycles);
+  uint32_t cycles = *(const uint32_t *)dispatch_arguments(dispatch, sizeof cycles);
   char details[32];
   snprintf(details, sizeof details, ",\"spin\":%u", cycles);
-  note(dispatch, details);
-  spin_ticks(dispatch->queue, wall_clock(), runs_of_next(dispatch->queue) * ticks_of_cycles(cycles));
+  dispatch_note(dispatch, details);
+  spin_ticks(dispatch->queue, wall_clock(), dispatch_runs(dispatch->queue) * ticks_of_cycles(cycles));
 }
 
 static void play_copy_kernel(const struct dispatch *dispatch) {
-  gs_copy_args args = *(const gs_copy_args *)arguments(dispatch, sizeof args);
+  gs_copy_args args = *(const gs_copy_args *)dispatch_arguments(dispatch, sizeof args);
   // The real kernel would skip or repeat bytes, or fault.
   if (args.block != dispatch->packet->workgroup_size_x || args.threads != dispatch->packet->grid_size_x ||
       ((uintptr_t)args.to | (uintptr_t)args.from) % 16) {
     fault("%s: its arguments do not match its grid, or a pointer is not aligned", dispatch->symbol);
   }
-  note(dispatch, "");
-  for (int runs = runs_of_next(dispatch->queue); runs > 0; runs--) {
+  dispatch_note(dispatch, "");
+  for (int runs = dispatch_runs(dispatch->queue); runs > 0; runs--) {
     play_copy(dispatch->queue, "kernel", (uintptr_t)args.to, (uintptr_t)args.from, args.bytes);
   }
 }
 
-// HIP's copy kernel has kept its name and changed its parameters.
-static void play_hip_copy(const struct dispatch *dispatch) {
-  const union {
-    struct {
-      uint64_t from, to, bytes;
-      uint32_t remainder, unit;
-      uint64_t end;
-    } now;
-    struct {
-      uint64_t from, to, from_offset, to_offset, words_and_one;
-      uint32_t remainder;
-    } old;
-  } *args = arguments(dispatch, sizeof *args);
-  if (args->now.end + args->now.remainder == args->now.to + args->now.bytes) {
-    play_copy(dispatch->queue, "hip", args->now.to, args->now.from, args->now.bytes);
-  } else {
-    play_copy(dispatch->queue, "hip", args->old.to + args->old.to_offset, args->old.from + args->old.from_offset,
-              (args->old.words_and_one - 1) * 4 + args->old.remainder);
-  }
-}
-
-// ROCr's copy kernels have no symbols. They take a source and a target address
-// for each phase of the copy, then for its end, then the size of the grid.
-static void play_rocr_copy(const struct dispatch *dispatch) {
-  const struct {
-    uint64_t from, to;
-  } *phase = arguments(dispatch, 6 * sizeof *phase);
-  int end = phase[0].from % 4 == phase[0].to % 4 ? 4 : 2;
-  uint64_t bytes = phase[end].from - phase[0].from;
-  if (bytes == phase[end].to - phase[0].to && (uint32_t)phase[end + 1].from == dispatch->packet->grid_size_x) {
-    play_copy(dispatch->queue, "rocr", phase[0].to, phase[0].from, bytes);
-  } else {
-    note(dispatch, "");
-  }
-}
-
 // Tests fail on any such dispatch in the journal.
-static void play_unknown(const struct dispatch *dispatch) { note(dispatch, ""); }
+static void play_unknown(const struct dispatch *dispatch) { dispatch_note(dispatch, ""); }
 
 struct span play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *packet) {
   static const struct {
@@ -167,7 +122,9 @@ struct span play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_
       {GS_SPIN_SYMBOL ".kd", play_spin},
       {GS_BARE_SYMBOL ".kd", play_bare},
       {GS_COPY_SYMBOL ".kd", play_copy_kernel},
+      {"gpuspin_program.kd", play_program},
       {"__amd_rocclr_copyBuffer.kd", play_hip_copy},
+      {"__amd_rocclr_fillBufferAligned.kd", play_hip_fill},
       {"", play_rocr_copy},
   };
   struct span span = {wall_clock(), 0};

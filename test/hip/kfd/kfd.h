@@ -24,6 +24,7 @@
 #include <hsa/hsa.h>
 #include <linux/kfd_ioctl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -77,7 +78,8 @@ struct queue {
   bool (*step)(struct queue *);  // runs the next packet, if there is one
   char cu_mask[CU_MASK_WORDS * 8 + 1];  // in hex; empty for all
   unsigned idle_polls, unrung_polls;
-  atomic_bool destroyed;
+  atomic_bool destroyed, asleep;
+  sem_t wake;
   pthread_t thread;
 };
 int queue_create(struct kfd_ioctl_create_queue_args *args);
@@ -89,13 +91,6 @@ bool queue_pause(struct queue *queue);
 bool compute_step(struct queue *queue);
 bool sdma_step(struct queue *queue);
 
-// kernels.c
-struct span {
-  uint64_t start, end;  // on the wall clock
-};
-struct span play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *packet);
-void play_copy(const struct queue *queue, const char *engine, uint64_t to, uint64_t from, uint64_t bytes);
-
 // symbols.c
 struct code_object {
   const char *image;  // NULL for code that the runtime placed without an ELF file
@@ -105,6 +100,32 @@ struct code_object code_object_at(int gpu, uint64_t address);
 unsigned code_object_machine(struct code_object object);
 const char *code_object_name(struct code_object object, uint64_t address);
 uint64_t code_object_address(struct code_object object, const char *name);
+
+// kernels.c
+struct span {
+  uint64_t start, end;  // on the wall clock
+};
+struct dispatch {
+  struct queue *queue;
+  const hsa_kernel_dispatch_packet_t *packet;
+  struct code_object object;
+  const char *symbol;
+  // When the kernel ran, as a profiler is told. A kernel that times itself sets
+  // it, so that the mock's own work does not count as the kernel's.
+  struct span *span;
+};
+struct span play_dispatch(struct queue *queue, const hsa_kernel_dispatch_packet_t *packet);
+void play_copy(const struct queue *queue, const char *engine, uint64_t to, uint64_t from, uint64_t bytes);
+const void *dispatch_arguments(const struct dispatch *dispatch, size_t size);
+void dispatch_note(const struct dispatch *dispatch, const char *details);
+int dispatch_runs(struct queue *queue);
+void spin_ticks(const struct queue *queue, uint64_t start, uint64_t ticks);
+
+// program.c and blit.c
+void play_program(const struct dispatch *dispatch);
+void play_hip_copy(const struct dispatch *dispatch);
+void play_hip_fill(const struct dispatch *dispatch);
+void play_rocr_copy(const struct dispatch *dispatch);
 
 #pragma GCC visibility pop
 

@@ -1,4 +1,5 @@
-// Hardware queues: a thread each, which polls its ring.
+// Hardware queues: a thread each, which polls its ring. One whose ring stays empty
+// sleeps, and a single thread watches all of those.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <signal.h>
@@ -20,10 +21,31 @@ bool queue_pause(struct queue *queue) {
   return !queue->destroyed;
 }
 
+static bool is_empty(const struct queue *queue) { return *queue->read_index >= *queue->write_index; }
+
+static void *watch(void *unused) {
+  for (unsigned idle_polls = 0;; usleep(idle_polls++ < 200 ? 1 : 1000)) {
+    pthread_mutex_lock(&lock);
+    for (int id = 0; id < DOORBELLS; id++) {
+      struct queue *queue = queues[id];
+      if (!queue || !queue->asleep || is_empty(queue)) continue;
+      queue->asleep = false;
+      sem_post(&queue->wake);
+      idle_polls = 0;
+    }
+    pthread_mutex_unlock(&lock);
+  }
+  return unused;
+}
+
 static void *process(void *argument) {
   struct queue *queue = argument;
   while (!queue->destroyed) {
     if (queue->step(queue)) {
+      queue->idle_polls = 0;
+    } else if (queue->idle_polls >= 8 && is_empty(queue)) {
+      queue->asleep = true;
+      sem_wait(&queue->wake);
       queue->idle_polls = 0;
     } else {
       queue_pause(queue);
@@ -32,12 +54,15 @@ static void *process(void *argument) {
   return NULL;
 }
 
-// The thread stands for hardware, so it takes none of the program's signals.
+// The threads stand for hardware, so they take none of the program's signals.
 static int start(struct queue *queue) {
+  static pthread_t watcher;
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  int error = pthread_create(&queue->thread, NULL, process, queue);
+  sem_init(&queue->wake, 0, 0);
+  int error = watcher ? 0 : pthread_create(&watcher, NULL, watch, NULL);
+  if (!error) error = pthread_create(&queue->thread, NULL, process, queue);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   return error;
 }
@@ -76,6 +101,7 @@ int queue_destroy(uint32_t id) {
   pthread_mutex_unlock(&lock);
   if (!queue) return EINVAL;
   queue->destroyed = true;
+  sem_post(&queue->wake);
   pthread_join(queue->thread, NULL);
   free(queue);
   return 0;
