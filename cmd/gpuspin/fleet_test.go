@@ -87,7 +87,7 @@ func TestATrend(t *testing.T) {
 		sample.Save(t, dir, fmt.Sprint(random.Int(), ".json"), result)
 	}
 	gpuspin := inFolder(t, dir)
-	gpuspin(0, "report .", "slower: 60 results from 1 host", "last step -12.", "2023-12-24", "label image v0 -> v1", "1 result did not end ok")
+	gpuspin(0, "report .", "slower: 60 results from node00", "last step -12.", "2023-12-24", "label image v0 -> v1", "1 result did not end ok")
 	gpuspin(0, "report . --format html", "Rate by date", "<svg")
 	gpuspin(0, "report . --expect rate>=80%")
 	gpuspin(1, "report . --expect rate>=95% --format junit", `failures="1"`)

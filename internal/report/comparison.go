@@ -48,11 +48,15 @@ func (c comparisonSubject) document() *document {
 		count[change.Outcome]++
 	}
 	if decided := c.Tests - count[compare.TooFew]; decided > 0 {
-		doc.headlines = append(doc.headlines, headline{"regressed", fmt.Sprint(count[compare.Regressed]),
-			fmt.Sprintf("of %s, with %d improved", quantity.Plural(decided, "test"), count[compare.Improved])})
+		name, what := "regressed", ""
+		if c.Hosts != nil {
+			name, what = "whole fleet", " regressed"
+		}
+		doc.headlines = append(doc.headlines, headline{name, fmt.Sprint(count[compare.Regressed]),
+			fmt.Sprintf("of %s%s, with %d improved", quantity.Plural(decided, "test"), what, count[compare.Improved])})
 	}
 	if worst := c.worst(); worst != nil {
-		doc.headlines = append(doc.headlines, headline{"worst change", worst.Signed(), fmt.Sprintf("in %s at %s (%s)", worst.Metric, worst.Label, worst.Outcome)})
+		doc.headlines = append(doc.headlines, headline{"worst change", worst.Signed(), fmt.Sprintf("in %s at %s (%s)", worst.Metric, strings.TrimSuffix(worst.Label+" on "+worst.Host, " on "), worst.Outcome)})
 	}
 	doc.headlines = append(doc.headlines, headline{"threshold", fmt.Sprintf("%g%%", c.ThresholdPercent), fmt.Sprintf("for the worse, with p at most %g", c.Alpha)})
 	for _, name := range c.metricNames() {
@@ -98,9 +102,10 @@ func sideSentence(side compare.Side) string {
 
 func (c comparisonSubject) worst() (worst *compare.Change) {
 	least := math.Inf(1)
-	for i, change := range c.Changes {
+	all := slices.Concat(c.Changes, c.Hosts)
+	for i, change := range all {
 		if gain := metric.Number(change.Percent) * float64(change.Measured().Better); gain < least {
-			least, worst = gain, &c.Changes[i]
+			least, worst = gain, &all[i]
 		}
 	}
 	return worst

@@ -14,7 +14,7 @@ func (c comparisonSubject) addHosts(doc *document) {
 		return
 	}
 	columns := slices.Concat([]column{{name: "host", words: true}}, numbers("BASE", "NEW", "change", "p"),
-		[]column{{name: "outcome", words: true}, {name: "more runs"}, {name: "worst test", words: true, spare: true}})
+		[]column{{name: "outcome", words: true}, {name: "more runs"}, {name: "worst test", words: true, spare: true, long: true}})
 	failed, all := &table{columns: columns, mostLines: mostFindings}, &table{columns: columns}
 	count := map[compare.Outcome]int{}
 	for _, changes := range hosts {

@@ -79,6 +79,8 @@ type column struct {
 	words bool
 	// spare columns are dropped, last first, before a terminal's table wraps.
 	spare bool
+	// long columns get a line of their own in each row, on a small screen.
+	long bool
 }
 
 type row struct {

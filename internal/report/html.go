@@ -48,8 +48,9 @@ type pageRow struct {
 }
 
 type pageCell struct {
-	Text  string
-	Words bool
+	Text string
+	// Class is empty for a number.
+	Class string
 }
 
 type pageChart struct {
@@ -128,16 +129,26 @@ func pageSectionOf(s section) pageSection {
 		return out
 	}
 	for _, c := range s.table.columns {
-		out.Header = append(out.Header, pageCell{plain.Line(c.name), c.words})
+		out.Header = append(out.Header, pageCell{plain.Line(c.name), c.class()})
 	}
 	for _, r := range s.table.rows {
 		row := pageRow{Tone: r.tone}
 		for i, text := range r.cells {
-			row.Cells = append(row.Cells, pageCell{plain.Line(text), s.table.columns[i].words})
+			row.Cells = append(row.Cells, pageCell{plain.Line(text), s.table.columns[i].class()})
 		}
 		out.Rows = append(out.Rows, row)
 	}
 	return out
+}
+
+func (c column) class() string {
+	switch {
+	case c.long:
+		return "words long"
+	case c.words:
+		return "words"
+	}
+	return ""
 }
 
 func pageChartOf(c *chart) pageChart {

@@ -118,13 +118,17 @@ func newSurvey(subjects []Subject) *survey {
 	for i, label := range fleet.Labels(groups) {
 		g := &surveyedGroup{groups[i], label, groups[i].Rank(), groups[i].Trend()}
 		if several || g.trend != nil {
-			s.groups = append(s.groups, g)
 			for _, sample := range g.Samples {
 				s.covered[sample.File.Result] = true
 			}
 		}
+		s.groups = append(s.groups, g)
 	}
-	if !several && s.groups == nil {
+	// A point that is too new to have a trend is still listed, if its result is not shown.
+	s.groups = slices.DeleteFunc(s.groups, func(g *surveyedGroup) bool {
+		return !slices.ContainsFunc(g.Samples, func(sample fleet.Sample) bool { return s.covered[sample.File.Result] })
+	})
+	if !several && len(s.groups) == 0 {
 		return nil
 	}
 	superseded := fleet.Superseded(files, groups)
@@ -136,7 +140,9 @@ func newSurvey(subjects []Subject) *survey {
 	}
 	for _, g := range s.groups {
 		s.noteOutliers(g)
-		s.noteAbsent(g)
+		for name, last := range g.Stale() {
+			s.hosts[name].flag(caution, "stale", "no result since "+last.Format(time.DateOnly))
+		}
 	}
 	return s
 }
@@ -165,7 +171,7 @@ func (s *survey) noteFailure(result resultSubject, hosts []string, superseded bo
 	switch {
 	case status == results.OK:
 		return
-	case superseded && !slices.ContainsFunc(result.Gates[result.savedGates:], failedGate):
+	case superseded && resultset.MissingRanks(result.Job) == "" && !slices.ContainsFunc(result.Gates[result.savedGates:], failedGate):
 		s.earlier++
 		return
 	case len(hosts) == 1:
@@ -232,24 +238,11 @@ func (s *survey) noteOutliers(g *surveyedGroup) {
 			host.flag(caution, "slow GPU", strings.TrimSpace(strings.Join(slowGPUs[name], ", ")+" "+at))
 		}
 		if trend := own.Trend(); trend != nil && trend.Loss() > 0 {
-			host.flag(caution, "slow", "last step: "+stepSentence(trend, trend.Steps[len(trend.Steps)-1]))
+			host.flag(caution, "slow", "a step of "+stepSentence(trend, trend.Steps[len(trend.Steps)-1]))
 		}
 		for _, odd := range oddities[name] {
 			host.flag(caution, "slow", fmt.Sprintf("%s %s (most have %s)", odd.What, odd.New, odd.Base))
 		}
-	}
-}
-
-// noteAbsent flags the hosts that missed a check which reached most of the others.
-func (s *survey) noteAbsent(g *surveyedGroup) {
-	hosts, newest := g.ByHost(), g.Samples[len(g.Samples)-1].Time()
-	lastSeen := func(host *fleet.Group) time.Time { return host.Samples[len(host.Samples)-1].Time() }
-	stale := slices.DeleteFunc(slices.Clone(hosts), func(host *fleet.Group) bool { return newest.Sub(lastSeen(host)) <= fleet.Window })
-	if 2*len(stale) >= len(hosts) {
-		return
-	}
-	for _, host := range stale {
-		s.hosts[host.Host()].flag(caution, "stale", "no result since "+lastSeen(host).Format(time.DateOnly))
 	}
 }
 
@@ -303,7 +296,11 @@ func (s *survey) title() string {
 	for _, result := range s.results {
 		first, last = min(first, result.StartUnixNs), max(last, result.StartUnixNs)
 	}
-	title := quantity.Plural(len(s.covered), "result") + " from " + quantity.Plural(len(s.hosts), "host")
+	from := quantity.Plural(len(s.hosts), "host")
+	if len(s.hosts) == 1 {
+		from = slices.Collect(maps.Keys(s.hosts))[0]
+	}
+	title := quantity.Plural(len(s.covered), "result") + " from " + from
 	if places != nil {
 		title += " on " + strings.Join(unique(places), " and ")
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 func (s *survey) document() *document {
-	doc := &document{tone: good, verdict: "ok", title: s.title(), machine: s.machineFacts()}
+	doc := &document{tone: good, verdict: "ok", title: s.title()}
 	findings := s.findings()
 	switch {
 	case findings[0].tone == bad:
@@ -33,7 +33,7 @@ func (s *survey) document() *document {
 		doc.tone, doc.verdict = caution, "outliers"
 	}
 	s.addHeadlines(doc, findings)
-	columns := []column{{name: "host", words: true}, {name: "finding", words: true}, {name: "rate"}, {name: "of median"}, {name: "detail", words: true}}
+	columns := []column{{name: "host", words: true}, {name: "finding", words: true}, {name: "rate"}, {name: "of median"}, {name: "detail", words: true, long: true}}
 	flagged, all := &table{columns: columns, mostLines: mostFindings}, &table{columns: columns[:4]}
 	for _, f := range findings {
 		cells := []string{f.name, f.word, f.rate(), percent(f.share()), strings.Join(capped(f.details), "; ")}
@@ -54,6 +54,7 @@ func (s *survey) document() *document {
 			"%s did not end ok, before a later check of the same host", quantity.Plural(s.earlier, "result"))}}})
 	}
 	s.addCharts(doc)
+	doc.sections = append(doc.sections, section{heading: "Machines", facts: s.machineFacts(), pageOnly: true})
 	// With one group, the chart has every host already.
 	if fleets := s.fleets(); len(fleets) > 1 {
 		doc.sections = append(doc.sections, section{heading: "All hosts, each at its worst point", table: all.compact(), pageOnly: true})
@@ -93,12 +94,12 @@ func (g *surveyedGroup) format(rate float64) string {
 }
 
 func (s *survey) groupSection() section {
-	t := &table{mostLines: mostGroups, columns: slices.Concat([]column{{name: "settings", words: true}},
+	t := &table{mostLines: mostGroups, columns: slices.Concat([]column{{name: "settings", words: true, long: true}},
 		numbers("hosts", "median", "spread"), []column{{name: "slowest", spare: true}, {name: "fastest", spare: true}, {name: "results", spare: true}})}
 	for _, g := range s.groups {
 		spread, hosts := g.ranking.Spread, fmt.Sprint(len(g.ranking.Hosts))
 		if g.trend != nil && !g.isFleet() {
-			spread = metric.SpreadOf(g.Values(metric.Rate))
+			spread = g.trend.Spread()
 		}
 		t.add(neutral, g.label, hosts, g.format(spread.Median), percent(spread.Variation), g.format(spread.Min), g.format(spread.Max), fmt.Sprint(len(g.Samples)))
 	}

@@ -29,7 +29,7 @@ func stepCause(t *fleet.Trend, step fleet.Step) string {
 	for _, change := range step.Changes {
 		changes = append(changes, fmt.Sprintf("%s %s -> %s", change.What, change.Base, change.New))
 	}
-	cause := cmp.Or(strings.Join(changes, "; "), "nothing that results record")
+	cause := cmp.Or(strings.Join(changes, "; "), "no recorded change")
 	if step.Nearby {
 		cause += ", one check away"
 	}
@@ -40,7 +40,7 @@ func stepCause(t *fleet.Trend, step fleet.Step) string {
 }
 
 func stepSentence(t *fleet.Trend, step fleet.Step) string {
-	return fmt.Sprintf("%s on %s, with a change in %s", stepSize(step), roundName(t, step.At), stepCause(t, step))
+	return fmt.Sprintf("%s on %s: %s", stepSize(step), roundName(t, step.At), stepCause(t, step))
 }
 
 func (s *survey) trends() []*surveyedGroup {
@@ -75,8 +75,8 @@ func (s *survey) addTrendHeadlines(doc *document) {
 
 // stepSection has a line for each step, from the newest.
 func (s *survey) stepSection() section {
-	t := &table{mostLines: mostSteps, columns: slices.Concat([]column{{name: "date (UTC)"}}, numbers("from", "to", "step"),
-		[]column{{name: "what changed", words: true}, {name: "at", words: true}})}
+	t := &table{mostLines: mostSteps, columns: slices.Concat([]column{{name: "date (UTC)", words: true}}, numbers("from", "to", "step"),
+		[]column{{name: "what changed", words: true, long: true}, {name: "at", words: true, long: true}})}
 	for _, g := range s.trends() {
 		for _, step := range g.trend.Steps {
 			rowTone, at := good, ""

@@ -5,6 +5,7 @@ package browser_test
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -38,7 +39,9 @@ func checkPage(t *testing.T, c *chromium, name, file string) string {
 			document.documentElement.scrollWidth > innerWidth ? "the page scrolls sideways" :
 			document.querySelector(".verdict").getBoundingClientRect().top > 100 ? "the verdict is not first" :
 			document.querySelector("script, img, iframe, a") ? "an element came from the data" :
-			[...document.querySelectorAll("svg, .bars i")].some(e => e.getBoundingClientRect().height < 5) ? "a chart has no size" :
+			[...document.querySelectorAll("svg, .bars i")].some(e => e.checkVisibility() && e.getBoundingClientRect().height < 5) ? "a chart has no size" :
+			[...document.querySelectorAll(".either")].some(e => e.scrollWidth > e.clientWidth || e.clientHeight < 100) ? "a trend is not all in view" :
+			[...document.querySelectorAll("td.long")].some(e => e.getBoundingClientRect().right > innerWidth) ? "a reason is out of view" :
 			/NaN|Inf\b|Not drawn|ZgotmplZ/.test(document.body.innerHTML) ? "a figure is broken" : ""`)
 		if fault != "" {
 			t.Errorf("%s at %d pixels: %s", name, view.width, fault)
@@ -48,6 +51,40 @@ func checkPage(t *testing.T, c *chromium, name, file string) string {
 		}
 	}
 	return c.evaluate("document.body.innerText")
+}
+
+// fleetAndNights makes up a fleet's results before and after an upgrade, and one host's over 60 nights.
+func fleetAndNights(t *testing.T) (fleet, nights string) {
+	fleet, nights = t.TempDir(), t.TempDir()
+	random := rand.New(rand.NewPCG(1, 2))
+	rates := func(rate float64) (all []float64) {
+		for range 8 {
+			all = append(all, rate*(1+0.02*random.NormFloat64()))
+		}
+		return all
+	}
+	for host := range 64 {
+		sample.Save(t, fleet, fmt.Sprint("base/", host, ".json"), sample.Host(host, 0, rates(1e5)...))
+		result := sample.Host(host, 1, rates(1e5)...)
+		switch host {
+		case 7:
+			result = sample.Host(host, 1, append(rates(1e5)[:3], append([]float64{6e4}, rates(1e5)[:4]...)...)...)
+		case 12:
+			result.Status, result.Runs, result.Error = results.Stalled, nil, new("worker 2 made no progress for 1m0s in cuStreamSynchronize")
+		case 41:
+			result = sample.Host(host, 1, rates(7e4)...)
+			for i := range result.Devices {
+				result.Devices[i].DriverVersion = new("0.9")
+			}
+		}
+		sample.Save(t, fleet, fmt.Sprint("new/", host, ".json"), result)
+	}
+	for night := range 60 {
+		result := sample.Host(0, night, 2e5*(1-0.12*float64(night/40))*(1+0.01*random.NormFloat64()))
+		result.Devices[0].DriverVersion = new(fmt.Sprint(1+night/40, ".0"))
+		sample.Save(t, nights, fmt.Sprint(night, ".json"), result)
+	}
+	return fleet, nights
 }
 
 func TestPages(t *testing.T) {
@@ -64,6 +101,7 @@ func TestPages(t *testing.T) {
 	made := func(code int, args string) string {
 		return filepath.Join(programs.Gpuspin(t, code, nil, append(strings.Fields(args), "-o", "saved.json")...).Dir, "saved.json")
 	}
+	fleet, nights := fleetAndNights(t)
 	for name, page := range map[string]struct {
 		file string
 		// want is in the order of the page.
@@ -74,6 +112,9 @@ func TestPages(t *testing.T) {
 		"copy":       {made(0, "copy --backend cpu --size 4K,64K"), []string{"OK", "Rate against size", "Copies"}},
 		"collective": {made(0, "collective all-reduce --backend cpu -b 1K -e 64K -f 4"), []string{"OK", "Rate against size", "Time per operation", "Operations"}},
 		"comparison": {made(1, "compare "+base+" "+next), []string{"FAIL", "REGRESSED", "Samples of rate"}},
+		"fleet":      {fleet + "/new", []string{"NOT OK", "Failed hosts and outliers", "node12", "node41", "driver 0.9", "node07", "GPU 3", "Rate by host", "node41", "Groups"}},
+		"upgrade":    {made(1, "compare "+fleet+"/base "+fleet+"/new"), []string{"FAIL", "Worst hosts", "node12", "MISSING", "node41", "REGRESSED", "All hosts"}},
+		"trend":      {nights, []string{"SLOWER", "Steps", "driver 1.0 -> 2.0", "Rate by date"}},
 		"verdict":    {verdict, []string{"FAIL", "count: 9 of 10", "Checks"}},
 		"hostile":    {sample.Save(t, dir, "hostile.json", hostile), []string{markup, "Machine", markup, "Rate against size", markup}},
 	} {

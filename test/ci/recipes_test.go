@@ -81,7 +81,7 @@ func (c checkout) expect(code int, script string, wants ...string) {
 
 func TestLinters(t *testing.T) {
 	c := newCheckout(t)
-	c.shell(0, "actionlint .github/workflows/gpu.yml && shellcheck ci/gpu-gate.sh gpuspin.sbatch")
+	c.shell(0, "actionlint .github/workflows/gpu.yml && shellcheck ci/*.sh gpuspin.sbatch")
 	c.expect(1, "sed s/matrix.backend/matrix.typo/ .github/workflows/gpu.yml | actionlint -", "typo")
 }
 
@@ -105,7 +105,13 @@ func TestTheGateScript(t *testing.T) {
 		t.Error(junit)
 	}
 	c.shell(3, "GPUSPIN_BACKEND=cuda CUDA_VISIBLE_DEVICES= bash ci/gpu-gate.sh base new")
-	c.expect(0, "gpuspin report gpu-results --format markdown", "❌ failed")
+	c.expect(2, "gpuspin report gpu-results --format markdown", "❌ failed")
+	// A step that is killed leaves no result, and the last one to end said ok.
+	c.write("gpuspin", "#!/bin/sh\n[ $1 != sweep ] || exit 137\nexec "+programs.Path(t, "gpuspin")+` "$@"`)
+	c.shell(137, "GPUSPIN_BACKEND=cpu GPUSPIN_ITERATIONS=50 GPUSPIN_EXPECT='rate>0' bash ci/gpu-gate.sh base new")
+	c.shell(2, strings.Join(job.After, "\n"))
+	programs.WantText(t, c.read("gpu-results/junit.xml"), `failures="1"`, "comparison.json")
+	c.expect(2, "gpuspin report gpu-results --format markdown", "❌ not ok")
 }
 
 func TestTheKubernetesJobFailsOnTooFewDevices(t *testing.T) {

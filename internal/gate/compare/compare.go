@@ -110,7 +110,7 @@ func union(base, next []*fleet.Group) ([]*fleet.Group, []Change) {
 		point, key := all[i].Point(), all[i].Key
 		changes[i] = Change{Workload: point.Workload, Settings: metric.Join(metric.Notable(point.Config)) + key.RanksSuffix(), Label: label}
 		if mixed {
-			changes[i].Settings += " on " + key.Machine.String()
+			changes[i].Settings += " on " + key.Name()
 		}
 	}
 	return all, changes

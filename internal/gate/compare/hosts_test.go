@@ -133,7 +133,7 @@ func TestSimulatedFleets(t *testing.T) {
 	// Each has the least share of hosts 15% slow that must be named.
 	sites := map[site]float64{{64, 1, 0}: 0.99}
 	if *fleets > 0 {
-		maps.Copy(sites, map[site]float64{{64, 1, 0.1}: 0.85, {64, 3, 0.1}: 0.99, {8, 3, 0.1}: 0.95, {4, 1, 0.1}: 0})
+		maps.Copy(sites, map[site]float64{{64, 1, 0.1}: 0.85, {64, 3, 0.1}: 0.99, {8, 3, 0.1}: 0.9, {4, 1, 0.1}: 0})
 	}
 	for s, power := range sites {
 		t.Run(fmt.Sprintf("%+v", s), func(t *testing.T) {

@@ -19,7 +19,7 @@ type observation struct {
 	point    string
 	repeats  int
 	// scale is what the gate's limit is multiplied by: 1, or the group's median.
-	// Where a group has no median it is NaN, and why says so.
+	// Where the gate cannot be judged it is NaN, and why says so.
 	scale float64
 	why   string
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/internal/gate/fleet"
@@ -24,6 +25,7 @@ type peers struct {
 type member struct {
 	fleet.Sample
 	group *fleet.Group
+	stale bool
 }
 
 type medianKey struct {
@@ -35,8 +37,9 @@ func newPeers(files []resultset.File) *peers {
 	groups := fleet.Grouping{}.Groups(files)
 	p := &peers{fleet.Superseded(files, groups), map[*results.Result][]member{}, map[string]bool{}, map[medianKey]float64{}}
 	for _, g := range groups {
+		stale := g.Stale()
 		for _, s := range g.Current().Samples {
-			p.current[s.File.Result], p.hosts[s.Host] = append(p.current[s.File.Result], member{s, g}), true
+			p.current[s.File.Result], p.hosts[s.Host] = append(p.current[s.File.Result], member{s, g, !stale[s.Host].IsZero()}), true
 		}
 	}
 	return p
@@ -79,7 +82,9 @@ func (p *peers) judgeHost(g Gate, members []member) outcome {
 		median := p.median(m.group, g.metric)
 		seen[i], groups[i] = g.observe(m.Point, median), m.group
 		for j := range seen[i] {
-			if seen[i][j].Known() && math.IsNaN(median) {
+			if m.stale {
+				seen[i][j].scale, seen[i][j].why = math.NaN(), "but that was on "+m.Time().Format(time.DateOnly)+", and the host missed the latest check"
+			} else if seen[i][j].Known() && math.IsNaN(median) {
 				seen[i][j].why = "but no other result has this GPU model, these settings and as many ranks, so there is no median"
 			}
 		}

@@ -61,6 +61,7 @@ func TestSavedResults(t *testing.T) {
 		"a lost GPU":           {"devices>=100%", all{host(0, 0, 9, 9), host(1, 0, 9), host(2, 0, 9, 9)}, "node01"},
 		"a time":               {"wall<=110%", all{host(0, 0, 100), host(1, 0, 80), host(2, 0, 100)}, "125.0% of the median"},
 		"the hosts of a job":   {"rate>=90%", all{job()}, "saw node1: 80.0k/s, 57.1% of the median 140k/s"},
+		"a host gone quiet":    {"rate>=90%", all{host(0, 0, 100), host(1, 1, 100), host(2, 1, 100)}, "but that was on 2023-11-14, and the host missed"},
 		"last night":           {"rate>=95%", all{host(0, 0, 100), host(0, 1, 100), host(0, 2, 90)}, "node00 (2.json)"},
 		"older bad nights":     {"rate>=95%", all{host(0, 0, 100), host(0, 1, 50), with(results.Stalled, host(0, 2, 100)), host(0, 3, 100)}, ""},
 		"a value on old ones":  {"rate>=95", all{host(0, 0, 50), host(0, 1, 100)}, "node00 (0.json)"},

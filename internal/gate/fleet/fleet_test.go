@@ -33,7 +33,7 @@ func TestGroupsAreByModelAndSettings(t *testing.T) {
 	job := sample.Result(sample.Rank(0, 2, 1e5).Runs[0], sample.Rank(1, 2, 1e5).Runs[0])
 	var got []string
 	for _, g := range groups(sample.Host(1, 1, 1e5, 1e5), other, short, pair, job) {
-		text := g.Key.String()
+		text := g.Key.Name()
 		for _, s := range g.Samples {
 			text += " " + s.Host
 		}

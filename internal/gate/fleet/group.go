@@ -8,6 +8,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +27,8 @@ const Window = 12 * time.Hour
 // Machine is a kind of device. GPU is empty for the CPU device.
 type Machine struct{ Backend, GPU string }
 
-func (m Machine) String() string { return cmp.Or(m.GPU, m.Backend) }
+// Name is the GPU's model, or else the backend.
+func (m Machine) Name() string { return cmp.Or(m.GPU, m.Backend) }
 
 // Key is what the results of a group have in common.
 type Key struct {
@@ -197,6 +199,21 @@ func (g *Group) Current() *Group {
 	return &Group{g.Key, slices.DeleteFunc(slices.Clone(g.Samples), func(s Sample) bool { return !s.Current })}
 }
 
+// Stale has the time of the last result of each host that missed the latest
+// check, if that check reached most of the hosts.
+func (g *Group) Stale() map[string]time.Time {
+	last := map[string]time.Time{}
+	for _, s := range g.Samples {
+		last[s.Host] = s.Time()
+	}
+	hosts, newest := len(last), g.Samples[len(g.Samples)-1].Time()
+	maps.DeleteFunc(last, func(_ string, seen time.Time) bool { return newest.Sub(seen) <= Window })
+	if 2*len(last) >= hosts {
+		return nil
+	}
+	return last
+}
+
 // Values has the median of each sample that measured the metric.
 func (g *Group) Values(m metric.Metric) []float64 {
 	var values []float64
@@ -221,7 +238,7 @@ func Labels(groups []*Group) []string {
 	for i, g := range groups {
 		labels[i] += g.Key.RanksSuffix()
 		if len(machines) > 1 {
-			labels[i] += " on " + g.Key.Machine.String()
+			labels[i] += " on " + g.Key.Name()
 		}
 	}
 	return labels

@@ -37,7 +37,7 @@ type Ranking struct {
 	Hosts []Standing
 	// GPUs has those of hosts that used several.
 	GPUs []Standing
-	// Spread is of the hosts' rates.
+	// Spread is of the hosts' rates. Its Variation is not swayed by outliers, given enough hosts.
 	Spread metric.Spread
 }
 
@@ -96,7 +96,8 @@ func rank(standings []Standing) metric.Spread {
 	}
 	spread, limit := metric.SpreadOf(rates), surelySlow
 	if len(rates) >= fewestForNoise {
-		limit = min(max(deviations*metric.Noise(rates)/spread.Median, slightlySlow), surelySlow)
+		spread.Variation = metric.Noise(rates) / spread.Median
+		limit = min(max(deviations*spread.Variation, slightlySlow), surelySlow)
 	}
 	for i := range standings {
 		standings[i].Share = rates[i] / spread.Median

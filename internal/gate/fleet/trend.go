@@ -123,6 +123,17 @@ func (t *Trend) Loss() float64 {
 	return loss
 }
 
+// Spread is of the rounds. Its Median is the present level, and its Variation leaves the steps out.
+func (t *Trend) Spread() metric.Spread {
+	var rates, shares []float64
+	for _, r := range t.Rounds {
+		rates, shares = append(rates, r.Median), append(shares, r.Median/r.Level)
+	}
+	spread := metric.SpreadOf(rates)
+	spread.Median, spread.Variation = t.Rounds[len(t.Rounds)-1].Level, metric.SpreadOf(shares).Variation
+	return spread
+}
+
 // Together reports whether some round has several hosts. If none has, the
 // hosts are more likely to be runners with changing names than a fleet.
 func (t *Trend) Together() bool {
