@@ -73,6 +73,33 @@ func (l *workerNode) attributes() []otlp.Attribute {
 	return attributes
 }
 
+// health is that of the worker's device, or nil.
+func (l *workerNode) health() *results.Health {
+	for i := range l.run.Health {
+		if health := &l.run.Health[i]; l.worker == nil || l.worker.Device == health.Device {
+			return health
+		}
+	}
+	return nil
+}
+
+func appendHealth(attributes []otlp.Attribute, prefix string, health *results.Health) []otlp.Attribute {
+	if len(health.Throttling) > 0 {
+		attributes = append(attributes, otlp.String(prefix+"throttling", strings.Join(health.Throttling, ",")))
+	}
+	return appendFields(attributes, prefix, health)
+}
+
+// appendHealthEvents adds the faults that were read after one time, and up to another.
+func appendHealthEvents(events []otlp.Event, health *results.Health, after, upTo int64) []otlp.Event {
+	for _, event := range health.Events {
+		if event.UnixNs > max(after, microsecond) && event.UnixNs <= upTo {
+			events = append(events, otlp.Event{Name: otlp.Text(event.Name), Time: validTime(event.UnixNs), Attributes: []otlp.Attribute{otlp.Int(keyDevice, health.Device)}})
+		}
+	}
+	return events
+}
+
 // appendFields adds a struct's numbers, strings and flags under their names in
 // the result file, so that the two never drift apart. What is null there is
 // absent here, and so are lists.

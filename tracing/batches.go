@@ -1,12 +1,12 @@
 package tracing
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/system/kernel"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
@@ -16,115 +16,122 @@ import (
 // spans. The counting pass and each delivery take the same walk, so they agree.
 type walk struct {
 	*spanTree
-	out      otlp.Writer
-	counting bool
-	workers  map[laneKey]*laneWalk
+	// out is nil while the spans are only counted.
+	out otlp.Writer
+	// next has the index of each worker's next batch.
+	next     map[*workerNode]uint64
 	part     *part
-	// room is how many more batch, kernel and copy spans the limit allows.
-	room uint64
+	interval *interval
+	at       live.Place
 
-	// spans counts the batch, kernel and copy spans.
-	spans, events, omitted, parts uint64
+	// made counts all its spans, and spans those in or below batches.
+	made, spans, events, parts uint64
+	// intervals holds them all.
+	intervals extent
 
 	// These are reused from span to span.
 	span            otlp.Span
 	eventAttributes []otlp.Attribute
 }
 
-type laneKey struct {
-	run    string
-	worker int
+func (p *spanTree) newWalk(out otlp.Writer) *walk {
+	return &walk{spanTree: p, out: out, next: map[*workerNode]uint64{}}
 }
 
-type laneWalk struct {
-	*workerNode
-	batches uint64
-	// inPart is the extent of the worker's batches in the open part.
-	inPart extent
-}
-
-func (p *spanTree) newWalk(out otlp.Writer, counting bool) *walk {
-	w := &walk{spanTree: p, out: out, counting: counting, workers: map[laneKey]*laneWalk{}, room: p.limits.defaultSpans}
-	if p.trace.DetailChosen {
-		w.room = math.MaxUint64
+func (w *walk) write(resource *otlp.Resource, span *otlp.Span) error {
+	w.made++
+	if w.out == nil {
+		return nil
 	}
-	for _, run := range p.runs {
-		for _, l := range run.workers {
-			if l.worker != nil {
-				w.workers[laneKey{run.ID, l.worker.Index}] = &laneWalk{workerNode: l}
+	return w.out.Write(resource, span)
+}
+
+// all walks every file. What lies before sent is only counted.
+func (w *walk) all(ctx context.Context, sent live.Cursor) error {
+	out := w.out
+	for _, path := range w.files() {
+		w.at = live.Place{}
+		err := w.scan(ctx, path, 0, func(r *record) error {
+			w.out = out
+			if path == sent.Path && r.end <= sent.Offset {
+				w.out = nil
 			}
+			return w.record(r)
+		})
+		if err == nil {
+			err = w.closeInterval(nil)
 		}
-	}
-	return w
-}
-
-func (w *walk) all(ctx context.Context) error {
-	if w.detail == Run {
-		return context.Cause(ctx)
-	}
-	for batch, err := range w.result.Batches() {
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case errors.Is(err, results.ErrCutShort):
-			if w.counting {
-				w.options.notice("%v, so the trace lacks the batches that followed", err)
-			}
-			continue
-		case err != nil:
-			return fmt.Errorf("cannot read the records, which only run detail does without: %w", err)
-		}
-		if err := w.batch(batch); err != nil {
+		if err != nil {
 			return err
 		}
-		if w.room == 0 && !w.counting {
-			break
-		}
 	}
-	return w.closePart()
+	return cmp.Or(context.Cause(ctx), w.closePart())
 }
 
-func (w *walk) batch(batch *results.Batch) error {
-	l := w.workers[laneKey{batch.Run, batch.Worker}]
-	if l == nil {
-		return fmt.Errorf("the records hold a batch of worker %d, which run %s does not have", batch.Worker, batch.Run)
+func (w *walk) record(r *record) error {
+	if r.batch != nil {
+		if r.batch.Index < w.next[r.worker] {
+			return nil // The audit reports it.
+		}
+		w.next[r.worker] = r.batch.Index + 1
+		if chosen := r.run.chosen; chosen != nil && !chosen[batchKey{r.batch.Worker, r.batch.Index}] {
+			return nil
+		}
 	}
+	if w.trace.Live && r.Omitted == nil {
+		if err := w.enterInterval(r.run); err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.batch != nil:
+		return w.writeBatch(r.worker, r.batch)
+	case r.Interval != nil:
+		return w.closeInterval(r.Interval)
+	}
+	return nil
+}
+
+// writeBatch is where a batch of any workload becomes spans, in a live trace
+// and in any other. At kernel detail it makes as many as sample.Describe counts.
+func (w *walk) writeBatch(l *workerNode, batch *results.Batch) error {
 	within := batchExtent(batch)
 	if within == (extent{}) {
 		return nil
 	}
-	wanted := uint64(1)
+	spans := uint64(1)
 	if w.detail == Kernel {
-		wanted += uint64(len(batch.Kernels) + len(batch.Copies))
+		spans += uint64(len(batch.Kernels) + len(batch.Copies))
 	}
-	allowed := min(wanted, w.room)
-	if w.counting {
-		l.extent.join(within)
-		l.omitted += wanted - allowed
-		w.omitted += wanted - allowed
-	}
-	if allowed == 0 {
-		return nil
-	}
-	events := uint64(len(batch.Launches))
-	w.room, w.spans, w.events = w.room-allowed, w.spans+allowed, w.events+events
-
-	span := &w.span
-	span.Trace, span.TraceState, span.Parent = w.traceID, w.state, l.seed.spanID()
-	if w.split {
-		if err := w.enterPart(l, within, allowed, events); err != nil {
-			return err
-		}
-		span.Trace, span.TraceState, span.Parent = w.part.traceID, "", w.part.workerSeed(l).spanID()
-	}
-	id := l.seed.child(seedBatch, l.batches)
-	l.batches++
-	span.ID, span.Name, span.Start, span.End = id.spanID(), "batch", within.start, within.end
-	w.describeBatch(l.workerNode, batch)
-	if err := w.out.Write(l.resource, span); err != nil {
+	id, err := w.placeBatch(l, batch.Index, within, spans, uint64(len(batch.Launches)))
+	if err != nil || w.out == nil {
+		w.made += spans
 		return err
 	}
-	return w.leaves(l.workerNode, batch, id, int(allowed-1))
+	w.describeBatch(l, batch)
+	if err := w.write(l.resource, &w.span); err != nil || w.detail != Kernel {
+		return err
+	}
+	return w.leaves(l, batch, id)
+}
+
+// placeBatch books a batch of that many spans and events, and makes w.span its
+// top span, without attributes. It returns the seed for the spans below.
+func (w *walk) placeBatch(l *workerNode, index uint64, within extent, spans, events uint64) (seed, error) {
+	l.extent.join(within)
+	w.spans, w.events = w.spans+spans, w.events+events
+	span := &w.span
+	span.Trace, span.TraceState, span.Parent = w.traceID, w.state, l.seed.spanID()
+	if w.split || w.trace.Live {
+		p, err := w.enterPart(l, within, spans, events)
+		if err != nil {
+			return 0, err
+		}
+		span.Trace, span.TraceState, span.Parent = p.traceID, "", p.workerSeed(l).spanID()
+	}
+	id := l.seed.child(seedBatch, index)
+	span.ID, span.Name, span.Start, span.End = id.spanID(), "batch", within.start, within.end
+	return id, nil
 }
 
 // batchExtent holds everything in a batch. Where the clock mapping's error puts
@@ -192,22 +199,21 @@ func (w *walk) describeBatch(l *workerNode, batch *results.Batch) {
 	}
 }
 
-// leaves writes the first n kernels and copies of a batch.
-func (w *walk) leaves(l *workerNode, batch *results.Batch, parent seed, n int) error {
+// leaves writes the kernels and copies of a batch.
+func (w *walk) leaves(l *workerNode, batch *results.Batch, parent seed) error {
 	span := &w.span
 	span.Parent, span.Events = parent.spanID(), span.Events[:0]
 	span.Attributes = l.appendWorker(span.Attributes[:0])
 	common := len(span.Attributes)
-	kernels := batch.Kernels[:min(n, len(batch.Kernels))]
-	for i, kernel := range kernels {
+	for i, kernel := range batch.Kernels {
 		span.ID, span.Name = parent.child(seedKernel, uint64(i)).spanID(), "kernel"
 		span.Start, span.End = stretch(kernel.StartUnixNs, kernel.DurationNs)
 		span.Attributes = append(span.Attributes[:common], otlp.Int(keyStream, kernel.Stream), otlp.Count(keySequence, kernel.Sequence))
-		if err := w.out.Write(l.resource, span); err != nil {
+		if err := w.write(l.resource, span); err != nil {
 			return err
 		}
 	}
-	for i, copied := range batch.Copies[:n-len(kernels)] {
+	for i, copied := range batch.Copies {
 		span.ID, span.Name = parent.child(seedCopy, uint64(i)).spanID(), "copy"
 		span.Start, span.End = stretch(copied.StartUnixNs, copied.DurationNs)
 		span.Attributes = append(span.Attributes[:common], otlp.Int(keyStream, copied.Stream), otlp.Count(keySequence, copied.Sequence),
@@ -215,7 +221,7 @@ func (w *walk) leaves(l *workerNode, batch *results.Batch, parent seed, n int) e
 		if l.run.Copy != nil {
 			span.Attributes = append(span.Attributes, otlp.String("gpuspin.timing", l.run.Copy.Timing))
 		}
-		if err := w.out.Write(l.resource, span); err != nil {
+		if err := w.write(l.resource, span); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"strings"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -26,13 +27,19 @@ const (
 	seedPartLink
 )
 
-func resultSeed(result *results.Result) seed {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %d %d", result.Host.Name, result.Host.PID, result.StartUnixNs)
-	for i := range result.Runs {
-		fmt.Fprintf(hash, " %q", result.Runs[i].ID)
+// resultSeed leaves out the runs of a live trace, which are not all known when it begins.
+func resultSeed(result *results.Result, isLive bool) seed {
+	var name strings.Builder
+	fmt.Fprintf(&name, "%q %d %d", result.Host.Name, result.Host.PID, result.StartUnixNs)
+	for i := 0; i < len(result.Runs) && !isLive; i++ {
+		fmt.Fprintf(&name, " %q", result.Runs[i].ID)
 	}
-	return seed(binary.BigEndian.Uint64(hash.Sum(nil)))
+	return seedOf(name.String())
+}
+
+func seedOf(name string) seed {
+	sum := sha256.Sum256([]byte(name))
+	return seed(binary.BigEndian.Uint64(sum[:]))
 }
 
 // child is cheap enough for every kernel. It is the SplitMix64 finaliser, a

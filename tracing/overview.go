@@ -2,6 +2,7 @@ package tracing
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func (p *spanTree) writeOverview(w otlp.Writer) error {
 		otlp.Count("gpuspin.trace.parts", p.trace.Parts),
 		otlp.Count("gpuspin.trace.omitted", p.trace.Omitted))
 	root.Attributes = appendFields(root.Attributes, "gpuspin.job.", result.Job)
-	var whole extent
+	whole := p.liveExtent
 	whole.add(result.StartUnixNs, result.EndUnixNs)
 	return p.writeGroup(w, group{root, p.seed, whole, result.Status, result.Error, p.runs}, p.levels())
 }
@@ -112,6 +113,7 @@ func (p *spanTree) appendShared(attributes []otlp.Attribute, runs []*runNode) []
 	}
 	if len(runs) == 1 {
 		attributes = appendFields(attributes, "gpuspin.totals.", first.Totals)
+		attributes = appendFields(attributes, "gpuspin.pace.", first.Pace)
 		return appendFields(attributes, "gpuspin.limit.", first.Limit)
 	}
 	if point && rank {
@@ -132,6 +134,14 @@ func (p *spanTree) writeRuns(w otlp.Writer, runs []*runNode, parent trace.SpanID
 		for _, l := range run.workers {
 			span := p.overviewSpan(kernel.Range, l.seed, parent)
 			span.Start, span.End, span.Attributes = l.extent.start, l.extent.end, l.attributes()
+			if health := l.health(); health != nil {
+				span.Attributes = appendHealth(span.Attributes, "gpuspin.health.", health)
+				span.Events = appendHealthEvents(nil, health, span.Start, math.MaxInt64)
+				for i := range span.Events {
+					// A fault that ends a run is read after it.
+					span.Events[i].Time = min(span.Events[i].Time, span.End)
+				}
+			}
 			setStatus(&span, run.Status, run.Error)
 			if err := w.Write(l.resource, &span); err != nil {
 				return err
@@ -148,7 +158,7 @@ func (p *spanTree) overviewSpan(name string, s seed, parent trace.SpanID) otlp.S
 func setStatus(span *otlp.Span, status results.Status, problem *string) {
 	status = status.Worse(results.OK)
 	span.Attributes = append(span.Attributes, otlp.String("gpuspin.status", string(status)))
-	if status != results.OK {
+	if status != results.OK && status != results.Running {
 		span.Error = otlp.Text(cmp.Or(deref(problem), string(status)))
 		span.Attributes = append(span.Attributes, otlp.String("error.type", string(status)))
 	}

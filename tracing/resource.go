@@ -1,16 +1,12 @@
 package tracing
 
 import (
-	"cmp"
-	"context"
 	"slices"
-	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/sdk/resource"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
-	"github.com/gpuspin/gpuspin/internal/system/backend"
+	"github.com/gpuspin/gpuspin/internal/telemetry/origin"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -21,22 +17,22 @@ type resources struct {
 	result *results.Result
 	// overrides come from OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME.
 	overrides []attribute.KeyValue
-	known     map[origin]*otlp.Resource
+	known     map[resourceKey]*otlp.Resource
 }
 
-type origin struct {
+type resourceKey struct {
 	host              string
 	pid, rank, device int
 }
 
 const noDevice = -1
 
-func newResources(ctx context.Context, result *results.Result, options Options) *resources {
-	environment, err := resource.New(ctx, resource.WithFromEnv())
+func newResources(result *results.Result, options Options) *resources {
+	overrides, err := origin.Overrides()
 	if err != nil {
 		options.notice("OTEL_RESOURCE_ATTRIBUTES has entries that are not name=value, and they are left out")
 	}
-	return &resources{result: result, overrides: environment.Attributes(), known: map[origin]*otlp.Resource{}}
+	return &resources{result: result, overrides: overrides, known: map[resourceKey]*otlp.Resource{}}
 }
 
 // of returns the resource of a process, and of one of its devices unless that is nil.
@@ -44,7 +40,7 @@ func (r *resources) of(host *results.Host, rank int, device *results.Device) *ot
 	if host.Name == "" && host.PID == 0 {
 		host = &r.result.Host
 	}
-	key := origin{host.Name, host.PID, rank, noDevice}
+	key := resourceKey{host.Name, host.PID, rank, noDevice}
 	if device != nil {
 		key.device = device.Index
 	}
@@ -73,23 +69,9 @@ func (r *resources) shared(runs []*runNode) *otlp.Resource {
 }
 
 func (r *resources) describe(host *results.Host, rank int, device *results.Device) *otlp.Resource {
-	attributes := []attribute.KeyValue{
-		semconv.ServiceName("gpuspin"),
-		semconv.ServiceVersion(r.result.Gpuspin),
-		semconv.HostName(host.Name),
-		semconv.HostArchKey.String(host.Arch),
-		semconv.HostCPUModelName(deref(host.CPUModel)),
-		semconv.OSTypeLinux,
-		semconv.OSVersion(host.Kernel),
-		semconv.ProcessPID(host.PID),
-		attribute.String("gpuspin.backend", deref(r.result.Backend)),
-		attribute.Int(keyRank, rank),
-	}
+	attributes := origin.Process(r.result, host, rank)
 	if device != nil {
-		attributes = append(attributes, describeDevice(device)...)
-	}
-	for key, value := range r.result.Labels {
-		attributes = append(attributes, attribute.String("gpuspin.label."+key, value))
+		attributes = append(attributes, origin.Device(device)...)
 	}
 	// A set keeps the last value of each key.
 	set := attribute.NewSet(append(attributes, r.overrides...)...)
@@ -103,25 +85,6 @@ func (r *resources) describe(host *results.Host, rank int, device *results.Devic
 		}
 	}
 	return described
-}
-
-func describeDevice(device *results.Device) []attribute.KeyValue {
-	kind, row := semconv.HwTypeGpu, backend.Named(device.Backend)
-	if row.IsCPU() {
-		kind = semconv.HwTypeCPU
-	}
-	ordinal := device.Backend + strconv.Itoa(device.Index)
-	return []attribute.KeyValue{
-		kind,
-		semconv.HwID(cmp.Or(deref(device.PCIBusID), ordinal)),
-		semconv.HwName(device.Name),
-		semconv.HwModel(device.Name),
-		semconv.HwVendor(string(row.Vendor)),
-		semconv.HwDriverVersion(deref(device.DriverVersion)),
-		attribute.Int(keyDevice, device.Index),
-		attribute.String("gpuspin.architecture", device.Architecture),
-		attribute.String("gpuspin.runtime_version", deref(device.RuntimeVersion)),
-	}
 }
 
 func deviceOf(run *results.Run, index int) *results.Device {

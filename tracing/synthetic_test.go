@@ -70,9 +70,11 @@ func syntheticRun(s shape, begin int64, rank int) results.Run {
 		BeginUnixNs: begin, StartUnixNs: &start, EndUnixNs: end + 50_000,
 	}
 	run.Totals.Executed, run.Totals.DispatchesPerSecond = uint64(s.dispatches*s.workers), new(1e9/period)
+	run.Totals.Dispatched = run.Totals.Executed
 	for i := range s.workers {
 		worker := results.Worker{Index: i, Device: 3, OSThreadID: 200 + i, EndUnixNs: &end, Streams: []results.Stream{{Index: i}}}
 		worker.Dispatched, worker.Executed = uint64(s.dispatches), uint64(s.dispatches)
+		worker.Streams[0].Counts = worker.Counts
 		worker.Timings.Kernel = &results.Distribution{Count: uint64(s.dispatches), MeanNs: kernelNs, P99Ns: kernelNs}
 		run.Workers = append(run.Workers, worker)
 	}

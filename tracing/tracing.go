@@ -14,7 +14,8 @@
 //
 // A viewer cannot open a trace of much over 20,000 spans. Past that, the first
 // trace keeps everything down to the run spans, and the batches move to further
-// traces that link to it and back.
+// traces that link to it and back. A run that was sent live has a further trace
+// for each interval.
 //
 // The package uses no tracer provider and no global state, and has no cgo.
 package tracing
@@ -30,6 +31,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -69,14 +71,16 @@ type Options struct {
 	// File is a path to write OTLP JSON to.
 	File string
 	// Detail, if empty, is the one chosen for the result's earlier Trace, or
-	// else [DefaultDetail]. A default stops at a million spans below the run
-	// spans, and a chosen detail has no limit.
+	// else [DefaultDetail]. A default samples the run to stay within a million
+	// spans below the run spans, and a chosen detail has no limit.
 	Detail Detail
 	// Notice, if set, is told of whatever is left out, and of a receiver's warning.
 	Notice func(message string)
 	// Progress, if set, is called now and then with the share of the work that
 	// is done, from 0 to 1.
 	Progress func(done float64)
+	// Live is for the gpuspin program, and its type may change in any release.
+	Live *live.Cursor
 }
 
 // ErrDisabled is wrapped by the error of an export that had only a receiver to
@@ -89,10 +93,11 @@ var ErrDisabled = errors.New("no spans were sent")
 // The root span is a child of the span in ctx, sampled or not. If ctx has none,
 // the root takes its place from the result's earlier Trace, or starts a trace.
 //
-// The error is nil only if every span was delivered. The Trace is nil if the
+// The error is nil only if every span was delivered, and the records held
+// all that the result counts. The Trace is nil if the
 // options or the records were refused, and otherwise says how far export got.
 func Export(ctx context.Context, result *results.Result, options Options) (*results.Trace, error) {
-	return export(ctx, result, options, limits{traceSpans: 20_000, traceEvents: 500_000, defaultSpans: 1_000_000})
+	return export(ctx, result, options, limits{traceSpans: 20_000, traceEvents: 500_000, defaultSpans: live.SpanBudget})
 }
 
 func export(ctx context.Context, result *results.Result, options Options, bounds limits) (*results.Trace, error) {
@@ -101,6 +106,9 @@ func export(ctx context.Context, result *results.Result, options Options, bounds
 		return nil, exit.Usage.Wrap(err)
 	}
 	p, err := newTree(ctx, result, options, bounds)
+	if err == nil && options.Live != nil && result.Status == results.Running {
+		return &p.trace, p.sendIntervals(ctx, receiver, options.Live)
+	}
 	if err == nil {
 		err = p.count(ctx)
 	}
@@ -110,11 +118,12 @@ func export(ctx context.Context, result *results.Result, options Options, bounds
 	case err != nil:
 		return nil, exit.Usage.Wrap(err)
 	}
-	meter := progress{report: options.Progress, total: p.trace.Spans}
+	mismatch, sent := exit.Usage.Wrap(p.mismatch), deref(options.Live)
+	meter := progress{report: options.Progress, total: p.trace.Spans - min(sent.Delivered, p.trace.Spans)}
 	if options.File != "" && receiver != nil {
-		meter.total *= 2
+		meter.total += p.trace.Spans
 	}
-	produce := func(w otlp.Writer) error { return p.write(ctx, meter.watch(w)) }
+	produce := func(w otlp.Writer) error { return p.write(ctx, meter.watch(w), live.Cursor{}) }
 	// The file has a pass of its own, so that it is whole whatever the receiver does.
 	if options.File != "" {
 		err = atomicfile.Write(options.File, func(w io.Writer) error { return otlp.WriteJSON(w, produce) })
@@ -123,17 +132,17 @@ func export(ctx context.Context, result *results.Result, options Options, bounds
 		}
 	}
 	if receiver == nil {
-		return &p.trace, err
+		return &p.trace, errors.Join(err, mismatch)
 	}
-	receipt, sendErr := receiver.Send(ctx, produce)
-	p.trace.Delivered = receipt.Delivered
+	receipt, sendErr := receiver.Send(ctx, func(w otlp.Writer) error { return p.write(ctx, meter.watch(w), sent) })
+	p.trace.Delivered, sendErr = sent.Delivered+receipt.Delivered, cmp.Or(sendErr, sent.Rejection)
 	if receipt.Warning != "" {
 		options.notice("%s took the spans, with a warning: %s", receiver, receipt.Warning)
 	}
 	if sendErr != nil {
-		sendErr = fmt.Errorf("%s acknowledged %s of %s spans: %w", receiver, quantity.Count(receipt.Delivered), quantity.Count(p.trace.Spans), sendErr)
+		sendErr = fmt.Errorf("%s acknowledged %s of %s spans: %w", receiver, quantity.Count(p.trace.Delivered), quantity.Count(p.trace.Spans), sendErr)
 	}
-	return &p.trace, errors.Join(err, sendErr)
+	return &p.trace, errors.Join(err, sendErr, mismatch)
 }
 
 // receiver returns nil if spans go to the file alone.
@@ -141,9 +150,9 @@ func (o Options) receiver() (*otlp.Receiver, error) {
 	if o.Endpoint == "" && o.Protocol == "" && o.File != "" {
 		return nil, nil
 	}
-	variable := otlp.DisabledBy()
+	variable := otlp.Traces.DisabledBy()
 	if variable == "" {
-		return otlp.NewReceiver(o.Endpoint, o.Protocol)
+		return otlp.NewReceiver(otlp.Traces, o.Endpoint, o.Protocol)
 	}
 	err := fmt.Errorf("%w, because %s is set", ErrDisabled, variable)
 	if o.File == "" {

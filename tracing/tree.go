@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 )
@@ -34,15 +35,23 @@ type spanTree struct {
 
 	resources *resources
 	runs      []*runNode
-	// split and trace's counts are known after the counting pass.
+	runsByID  map[string]*runNode
+	// These, and trace's counts, are known after the counting pass.
 	split bool
 	trace results.Trace
+	// liveExtent holds every interval.
+	liveExtent extent
+	// mismatch says how the records differ from the result's counts.
+	mismatch error
 }
 
 type runNode struct {
 	*results.Run
 	seed    seed
 	workers []*workerNode
+	byIndex map[int]*workerNode
+	// chosen, unless it is nil, has the only batches to send.
+	chosen map[batchKey]bool
 	// parent is the span that holds the run's run spans.
 	parent trace.SpanID
 }
@@ -64,20 +73,26 @@ func newTree(ctx context.Context, result *results.Result, options Options, bound
 	if err != nil {
 		return nil, err
 	}
-	p := &spanTree{result: result, options: options, limits: bounds, detail: detail, seed: resultSeed(result)}
+	isLive := options.Live != nil || deref(result.Trace).Live
+	p := &spanTree{result: result, options: options, limits: bounds, detail: detail, seed: resultSeed(result, isLive), runsByID: map[string]*runNode{}}
 	if err := p.place(trace.SpanContextFromContext(ctx)); err != nil {
 		return nil, err
 	}
-	p.trace = results.Trace{ID: p.traceID.String(), Detail: string(detail), DetailChosen: chosen}
+	p.trace = results.Trace{ID: p.traceID.String(), Detail: string(detail), DetailChosen: chosen, Live: isLive}
 	if p.parent.IsValid() {
 		p.trace.ParentSpanID = new(p.parent.String())
 	}
 	if p.state != "" {
 		p.trace.TraceState = new(p.state)
 	}
-	p.resources = newResources(ctx, result, options)
+	p.resources = newResources(result, options)
 	for i := range result.Runs {
-		p.runs = append(p.runs, p.addRun(&result.Runs[i], p.seed.child(seedRun, uint64(i))))
+		run, s := &result.Runs[i], p.seed.child(seedRun, uint64(i))
+		if isLive {
+			// A run's place in the result changes when the ranks are gathered.
+			s = seedOf(run.ID)
+		}
+		p.addRun(run, s)
 	}
 	return p, nil
 }
@@ -109,62 +124,80 @@ func (p *spanTree) place(caller trace.SpanContext) (err error) {
 	return nil
 }
 
-func (p *spanTree) addRun(run *results.Run, s seed) *runNode {
-	r := &runNode{Run: run, seed: s}
-	start := run.BeginUnixNs
-	if run.StartUnixNs != nil {
-		start = *run.StartUnixNs
-	}
-	add := func(worker *results.Worker, device *results.Device, end int64) {
-		l := &workerNode{run: r, worker: worker, seed: s.child(seedWorker, uint64(len(r.workers))), resource: p.resources.of(&run.Host, run.Rank, device)}
-		l.extent.add(cmp.Or(start, p.result.StartUnixNs), end)
-		r.workers = append(r.workers, l)
-	}
+func (p *spanTree) addRun(run *results.Run, s seed) {
+	r := &runNode{Run: run, seed: s, byIndex: map[int]*workerNode{}}
 	for i := range run.Workers {
-		worker := &run.Workers[i]
-		add(worker, deviceOf(run, worker.Device), cmp.Or(deref(worker.EndUnixNs), run.EndUnixNs))
+		p.addWorker(r, &run.Workers[i])
 	}
 	if len(run.Workers) == 0 {
-		add(nil, soleDevice(run.Devices), run.EndUnixNs)
+		p.addWorker(r, nil)
 	}
-	return r
+	p.runs, p.runsByID[run.ID] = append(p.runs, r), r
 }
 
-// count reads the records once without sending. That gives the run spans
-// their extents, and the number of spans that must be delivered.
+func (p *spanTree) addWorker(r *runNode, worker *results.Worker) *workerNode {
+	l := &workerNode{run: r, worker: worker, seed: r.seed.child(seedWorker, 0)}
+	device, end := soleDevice(r.Devices), r.EndUnixNs
+	if worker != nil {
+		l.seed, r.byIndex[worker.Index] = r.seed.child(seedWorker, uint64(worker.Index)), l
+		device, end = deviceOf(r.Run, worker.Device), cmp.Or(deref(worker.EndUnixNs), end)
+		// It takes the place of the node of a run that lists no worker.
+		if len(r.workers) == 1 && r.workers[0].worker == nil {
+			r.workers = nil
+		}
+	}
+	l.resource = p.resources.of(&r.Host, r.Rank, device)
+	l.extent.add(cmp.Or(deref(r.StartUnixNs), r.BeginUnixNs, p.result.StartUnixNs), end)
+	r.workers = append(r.workers, l)
+	return l
+}
+
+// count reads the records without sending. That gives the run spans their
+// extents, and the number of spans that must be delivered.
 func (p *spanTree) count(ctx context.Context) error {
-	var overview, whole tally
-	if err := p.writeOverview(&overview); err != nil {
+	if err := p.audit(ctx); err != nil {
 		return err
 	}
 	// The layout of a split trace is the costlier one to count, so try that.
 	p.split = true
-	walk := p.newWalk(&whole, true)
-	if err := walk.all(ctx); err != nil {
+	walk := p.newWalk(nil)
+	if err := walk.all(ctx, live.Cursor{}); err != nil {
 		return err
 	}
-	p.split = walk.spans > 0 && (overview.spans+walk.spans > p.limits.traceSpans || walk.events > p.limits.traceEvents)
-	p.trace.Spans, p.trace.Omitted = overview.spans+walk.spans, walk.omitted
-	if p.split {
-		p.trace.Spans, p.trace.Parts = overview.spans+whole.spans, walk.parts
+	var overview tally
+	if err := p.writeOverview(&overview); err != nil {
+		return err
 	}
-	if walk.omitted > 0 {
-		p.options.notice("the trace stops at %s spans below the run spans, and leaves out %s more: choose --trace-detail %s to have them all",
-			quantity.Count(p.limits.defaultSpans), quantity.Count(walk.omitted), p.detail)
+	p.split = p.trace.Live || walk.spans > 0 && (overview.spans+walk.spans > p.limits.traceSpans || walk.events > p.limits.traceEvents)
+	p.trace.Spans, p.liveExtent = overview.spans+walk.spans, walk.intervals
+	if p.split {
+		p.trace.Spans, p.trace.Parts = overview.spans+walk.made, walk.parts
+	}
+	for _, run := range p.runs {
+		for _, l := range run.workers {
+			p.trace.Omitted += l.omitted
+		}
+	}
+	if p.trace.Omitted > 0 {
+		p.options.notice("the trace samples the whole run within %s spans, and leaves out %s more: a run with --trace-detail %s has them all",
+			quantity.Count(p.limits.defaultSpans), quantity.Count(p.trace.Omitted), p.detail)
+	}
+	if p.result.Status == results.Running {
+		p.options.notice("the result is a checkpoint of a run that had not ended, so the trace stops where its records do")
 	}
 	return nil
 }
 
-// write makes all the spans, the overview first.
-func (p *spanTree) write(ctx context.Context, w otlp.Writer) error {
-	counted := &tally{next: w}
-	if err := p.writeOverview(counted); err != nil {
+// write makes the overview, and then the other spans but those already sent.
+func (p *spanTree) write(ctx context.Context, w otlp.Writer, sent live.Cursor) error {
+	overview, walk := &tally{next: w}, p.newWalk(w)
+	if err := p.writeOverview(overview); err != nil {
 		return err
 	}
-	if err := p.newWalk(counted, false).all(ctx); err != nil {
+	if err := walk.all(ctx, sent); err != nil {
 		return err
 	}
-	if counted.spans != p.trace.Spans {
+	if overview.spans+walk.made != p.trace.Spans {
 		return errors.New("the records changed during the export")
 	}
 	return nil

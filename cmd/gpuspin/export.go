@@ -12,5 +12,5 @@ type exportCmd struct {
 }
 
 func (c *exportCmd) Run(ctx context.Context, term *console) error {
-	return delivery.Saved(ctx, delivery.Request(c.Spans), c.Result, &term.files, term.forDelivery())
+	return delivery.Saved(ctx, c.Spans.request(term), c.Result, &term.files, delivery.Console{Stderr: term.stderr, Notice: term.notice})
 }

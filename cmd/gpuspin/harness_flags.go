@@ -39,13 +39,14 @@ type harnessFlags struct {
 	labelFlags
 	rankFlags
 	traceFlags
+	intervalFlags
 	expectFlags
 }
 
-// Ranks come first, because they settle the paths. Gates come last,
-// so that their after comes first and a trace shows their verdict.
+// Ranks come first, because they settle the paths. A checkpoint follows the trace, which
+// it names. Gates come last, so that their after comes first and a trace shows their verdict.
 func (f *harnessFlags) stages() []stage {
-	return []stage{&f.rankFlags, &f.labelFlags, &f.traceFlags, &f.expectFlags}
+	return []stage{&f.rankFlags, &f.labelFlags, &f.traceFlags, &f.intervalFlags, &f.expectFlags}
 }
 
 // formatFlag is the --format of a command that prints a result.
@@ -77,7 +78,7 @@ func (f *harnessFlags) measure(ctx context.Context, m *measurement, run runner, 
 	}
 	// An export may take minutes, and the result must not depend on it. A pipe
 	// can take only one copy, and a failure here recurs below.
-	if m.options.Records != "" && !atomicfile.InPlace(m.output) {
+	if (m.options.Records != "" || m.options.Live.Checkpoints) && !atomicfile.InPlace(m.output) {
 		_ = m.save()
 	}
 	for _, s := range slices.Backward(entered) {
@@ -108,6 +109,10 @@ func (f *harnessFlags) prepare(ctx context.Context, m *measurement) (entered []s
 		m.term.notice("warning: " + warning)
 	}
 	m.options.Repeat, m.options.Records, m.output = int(f.Repeat), f.Records, f.Output
+	m.options.Live, err = f.watching()
+	if err != nil {
+		return nil, err
+	}
 	for _, s := range f.stages() {
 		if err := s.before(ctx, m); err != nil {
 			return entered, err

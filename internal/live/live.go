@@ -5,6 +5,7 @@ package live
 import (
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/gpuspin/gpuspin/results"
@@ -12,6 +13,12 @@ import (
 
 // SpanBudget is the most spans that a default trace has below its run spans.
 const SpanBudget = 1_000_000
+
+// NoLimit is the budget of a trace whose detail was chosen.
+const NoLimit = math.MaxUint64
+
+// ShortestInterval is a few times the period at which the harness looks at a run.
+const ShortestInterval = 100 * time.Millisecond
 
 // Options say how a measurement is watched. The zero value only samples the GPUs' health.
 type Options struct {
@@ -107,4 +114,23 @@ func Errors(run *results.Run) uint64 {
 		count += *run.Totals.Wrong
 	}
 	return count
+}
+
+// A Cursor is how far live sending has got in a records file.
+type Cursor struct {
+	Path string
+	// Offset is the end of the last interval that the receiver has answered for.
+	Offset int64
+	Place
+	// Delivered counts the spans acknowledged. Rejection is set if any were refused.
+	Delivered uint64
+	Rejection error
+}
+
+// A Place names the next interval of a records file, unless that begins another run.
+type Place struct {
+	Run    string
+	Number int
+	// Intervals counts those before it in the file.
+	Intervals int
 }

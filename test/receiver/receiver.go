@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	colmetricpb "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -64,6 +65,8 @@ type Options struct {
 	TLS      *tls.Config
 	// CountOnly keeps no span. With Skim, it does not decode them either.
 	CountOnly, Skim bool
+	// Socket is the path of a Unix socket to listen on, in place of a port.
+	Socket string
 }
 
 // Receiver listens on loopback until its test ends.
@@ -74,6 +77,7 @@ type Receiver struct {
 	mu       sync.Mutex
 	requests []Request
 	spans    []Span
+	metrics  []map[string][]Point
 	count    uint64
 	conns    []net.Conn
 }
@@ -82,11 +86,15 @@ type Receiver struct {
 func Start(t testing.TB, protocol string, options Options) *Receiver {
 	t.Helper()
 	r := &Receiver{options: options}
-	listener := tracked{listen(t), r}
-	r.URL = "http://" + listener.Addr().String()
+	scheme, network, address := "http://", "tcp", anyPort
 	if options.TLS != nil {
-		r.URL = "https://" + listener.Addr().String()
+		scheme = "https://"
 	}
+	if options.Socket != "" {
+		scheme, network, address = "unix://", "unix", options.Socket
+	}
+	listener := tracked{listen(t, network, address), r}
+	r.URL = scheme + listener.Addr().String()
 	if protocol != "grpc" {
 		server := &httptest.Server{Listener: listener, TLS: options.TLS, Config: &http.Server{Handler: r, ErrorLog: log.New(io.Discard, "", 0)}}
 		if options.TLS != nil {
@@ -106,6 +114,7 @@ func Start(t testing.TB, protocol string, options Options) *Receiver {
 	}
 	server := grpc.NewServer(settings...)
 	coltracepb.RegisterTraceServiceServer(server, grpcService{receiver: r})
+	colmetricpb.RegisterMetricsServiceServer(server, grpcMetrics{receiver: r})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return r
@@ -114,16 +123,18 @@ func Start(t testing.TB, protocol string, options Options) *Receiver {
 // Dead returns the URL of a loopback port that was opened and closed again.
 func Dead(t testing.TB) string {
 	t.Helper()
-	listener := listen(t)
+	listener := listen(t, "tcp", anyPort)
 	if err := listener.Close(); err != nil {
 		t.Fatal(err)
 	}
 	return "http://" + listener.Addr().String()
 }
 
-func listen(t testing.TB) net.Listener {
+const anyPort = "127.0.0.1:0"
+
+func listen(t testing.TB, network, address string) net.Listener {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen(network, address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -191,6 +202,10 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	data, err := readBody(request)
 	if r.options.MaxBytes > 0 && len(data) > r.options.MaxBytes {
 		w.WriteHeader(http.StatusRequestEntityTooLarge)
+		return
+	}
+	if strings.HasSuffix(request.URL.Path, "/v1/metrics") {
+		r.serveMetrics(w, data)
 		return
 	}
 	body := new(coltracepb.ExportTraceServiceRequest)

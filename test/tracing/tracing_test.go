@@ -138,11 +138,17 @@ func TestTheEnvironment(t *testing.T) {
 		{"TRACEPARENT=nonsense", "", runDetail},
 		{"OTEL_SDK_DISABLED=true", "--trace-detail kernel", counts{}},
 		{"OTEL_TRACES_EXPORTER=none", "", counts{}},
+		{"OTEL_TRACES_SAMPLER=always_off", "", counts{}},
+		{"OTEL_TRACES_SAMPLER=parentbased_always_off", "", counts{}},
+		{"OTEL_TRACES_SAMPLER=parentbased_always_off " + sampledJob, "", runDetail},
+		{"OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=0", "", counts{}},
+		{"OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=1", "", runDetail},
+		{"OTEL_TRACES_SAMPLER=always_off", "--trace-detail kernel", kernelDetail},
 		{"OTEL_EXPORTER_OTLP_HEADERS=broken", "", counts{}},
 	} {
 		t.Run(test.env+" "+test.flags, func(t *testing.T) {
 			r := listen(t)
-			run(t, 0, []string{endpointIs + r.URL, test.env}, test.flags)
+			run(t, 0, append(strings.Fields(test.env), endpointIs+r.URL), test.flags)
 			wantSpans(t, r.Spans(), test.want)
 		})
 	}
@@ -273,8 +279,12 @@ func TestASignalDuringExportKeepsTheRun(t *testing.T) {
 func TestASpoolThatCannotFitIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	// The stall ends the run long before it could fill a disk.
-	outcome := gpuspin(t, 4, nil, "run -n 1e14 -t 1 --spin 2s --stall-timeout 100ms --trace-file t.json")
+	outcome := gpuspin(t, 4, nil, "run -n 1e14 -t 1 --spin 2s --stall-timeout 100ms --trace-file t.json --trace-detail kernel")
 	programs.WantText(t, outcome.Stderr, "records may take", "--trace-detail run")
+	sampled := gpuspin(t, 4, nil, "run -n 1e14 -t 1 --spin 2s --stall-timeout 100ms --trace-file t.json")
+	if strings.Contains(sampled.Stderr, "records may take") {
+		t.Errorf("a sample drew the warning:\n%s", sampled.Stderr)
+	}
 }
 
 func TestBadRequestsAreRefusedBeforeTheRun(t *testing.T) {

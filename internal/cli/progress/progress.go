@@ -28,10 +28,16 @@ type Bar struct {
 // New returns a bar that draws on out, if that is a terminal.
 func New(out io.Writer) *Bar {
 	p := &Bar{out: out}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if OnTerminal(out) {
 		p.showAt = time.Now().Add(showAfter)
 	}
 	return p
+}
+
+// OnTerminal reports whether a bar would be drawn on out.
+func OnTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // Set takes the share of the work that is done, from 0 to 1.

@@ -26,7 +26,7 @@ func ChildEnvironment(without []string) []string {
 	launcher.OffersMPI(hide)
 
 	var added []string
-	if otlp.EnabledByEnvironment() {
+	if otlp.Traces.EnabledByEnvironment() {
 		hidden["OTEL_TRACES_EXPORTER"], added = true, []string{"OTEL_TRACES_EXPORTER=none"}
 	}
 	return append(slices.DeleteFunc(os.Environ(), func(entry string) bool {

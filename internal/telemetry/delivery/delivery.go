@@ -1,22 +1,28 @@
-// Package delivery sends the spans of a command: it settles where they go,
+// Package delivery sends the spans and metrics of a command: it settles where they go,
 // tells the user how it went, and keeps the run if they did not arrive.
 package delivery
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 
 	"go.opentelemetry.io/contrib/propagators/envcar"
 	"go.opentelemetry.io/otel/propagation"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/progress"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/telemetry/otlp"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/tracing"
@@ -52,8 +58,8 @@ func (r Request) check(warn func(string)) (*destination, error) {
 	if r.TraceFile != "" && r.OTLP == "" && r.OTLPProtocol == "" {
 		return d, nil
 	}
-	receiver, err := otlp.NewReceiver(r.OTLP, r.OTLPProtocol)
-	switch variable := otlp.DisabledBy(); {
+	receiver, err := otlp.NewReceiver(otlp.Traces, r.OTLP, r.OTLPProtocol)
+	switch variable := otlp.Traces.DisabledBy(); {
 	case variable != "":
 		warn(variable + " is set, so no spans go to a receiver")
 	case errors.Is(err, otlp.ErrNoEndpoint):
@@ -68,18 +74,23 @@ func (r Request) check(warn func(string)) (*destination, error) {
 
 func (d *destination) goesNowhere() bool { return d.receiver == nil && d.request.TraceFile == "" }
 
-// export delivers a result's spans and names the trace.
-func (d *destination) export(ctx context.Context, term Console, result *results.Result, warn func(string)) (*results.Trace, error) {
+func (d *destination) options() tracing.Options {
+	options := tracing.Options{File: d.request.TraceFile, Detail: tracing.Detail(d.request.TraceDetail)}
+	if d.receiver != nil {
+		options.Endpoint, options.Protocol = d.request.OTLP, d.receiver.Protocol
+	}
+	return options
+}
+
+// export delivers a result's spans and names the trace. sentLive may be nil.
+func (d *destination) export(ctx context.Context, term Console, result *results.Result, sentLive *live.Cursor, warn func(string)) (*results.Trace, error) {
 	// Notices wait for the end, so that they do not run into the bar.
 	var notices []string
 	bar := progress.New(term.Stderr)
-	options := tracing.Options{
-		File: d.request.TraceFile, Detail: tracing.Detail(d.request.TraceDetail),
-		Notice: func(message string) { notices = append(notices, message) }, Progress: bar.Set,
-	}
+	options := d.options()
+	options.Notice, options.Progress, options.Live = func(message string) { notices = append(notices, message) }, bar.Set, sentLive
 	var places []string
 	if d.receiver != nil {
-		options.Endpoint, options.Protocol = d.request.OTLP, d.receiver.Protocol
 		places = append(places, "delivered to "+d.receiver.String())
 	}
 	if options.File != "" {
@@ -104,6 +115,26 @@ func (d *destination) export(ctx context.Context, term Console, result *results.
 	}
 	term.Notice(line)
 	return sent, err
+}
+
+// sampledOut reports whether the standard sampler would drop a trace under
+// that caller. It is asked only when no flag asks for spans.
+func sampledOut(caller trace.SpanContext) bool {
+	sampler := strings.ToLower(strings.TrimSpace(os.Getenv("OTEL_TRACES_SAMPLER")))
+	own, parentBased := strings.CutPrefix(cmp.Or(sampler, "parentbased_always_on"), "parentbased_")
+	ratio, err := strconv.ParseFloat(strings.TrimSpace(os.Getenv("OTEL_TRACES_SAMPLER_ARG")), 64)
+	switch {
+	case caller.IsValid() && (parentBased || !slices.Contains([]string{"always_on", "always_off", "traceidratio"}, own)):
+		return !caller.IsSampled()
+	case own == "traceidratio" && err == nil:
+		// A trace of its own has no id until its runs are known, so chance stands in for it.
+		id := caller.TraceID()
+		if !caller.IsValid() {
+			_, _ = rand.Read(id[:]) // It never fails.
+		}
+		return sdk.TraceIDRatioBased(ratio).ShouldSample(sdk.SamplingParameters{ParentContext: context.Background(), TraceID: id}).Decision == sdk.Drop
+	}
+	return own == "always_off"
 }
 
 // callerContext adds the span that a CI job names in TRACEPARENT.

@@ -39,7 +39,7 @@ func Saved(ctx context.Context, request Request, path string, files *paths.Set, 
 	if result.Trace == nil {
 		ctx = callerContext(ctx, term.Notice)
 	}
-	sent, err := d.export(ctx, term, result, term.Notice)
+	sent, err := d.export(ctx, term, result, nil, term.Notice)
 	if sent == nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -135,11 +135,11 @@ func readAnswer(response *http.Response, body []byte) answer {
 	case code/100 == 2 && media == "text/html" && len(body) > 0:
 		return answer{problem: "it answered with a web page, so it is no OTLP receiver: those listen on port 4318 or 4317 by default"}
 	case code/100 == 2:
-		var accepted coltracepb.ExportTraceServiceResponse
-		if _, err := decodeBody(media, body, &accepted); err != nil {
-			return answer{problem: head + " with a body that is not an OTLP response"}
+		accepted, ok := decodeResponse(body)
+		if !ok {
+			return answer{problem: head + " with a body that is not an OTLP response: " + string(body)}
 		}
-		return acceptance(&accepted)
+		return acceptance(accepted)
 	case code/100 == 3:
 		target, _, _ := strings.Cut(response.Header.Get("Location"), "?")
 		return answer{problem: fmt.Sprintf("%s: redirects are not followed, and this one leads to %q", head, target)}
@@ -152,6 +152,18 @@ func readAnswer(response *http.Response, body []byte) answer {
 		problem:  strings.TrimSuffix(head+": "+refusal.GetMessage(), ": "),
 		tooLarge: code == http.StatusRequestEntityTooLarge || code == http.StatusBadRequest && aboutSize(refusal.GetMessage()),
 	}
+}
+
+// decodeResponse goes by the body alone, since proxies change the content type.
+// Both readers skip fields that they do not know, so almost any text would pass
+// them: such fields count only beside one that OTLP has.
+func decodeResponse(body []byte) (response *coltracepb.ExportTraceServiceResponse, ok bool) {
+	response = new(coltracepb.ExportTraceServiceResponse)
+	if len(bytes.TrimSpace(body)) == 0 || protojson.Unmarshal(body, response) == nil {
+		return response, true
+	}
+	ok = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, response) == nil || proto.Unmarshal(body, response) == nil
+	return response, ok && response.GetPartialSuccess() != nil
 }
 
 func decodeBody(media string, body []byte, into proto.Message) (known bool, err error) {

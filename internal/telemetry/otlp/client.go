@@ -35,34 +35,37 @@ func (r *Receiver) connect(ctx context.Context) (*client, error) {
 	if r.Protocol == GRPC {
 		c.otlp = r.grpcClient()
 	} else {
-		c.transport = &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			TLSClientConfig:     r.tls.Clone(),
-			ForceAttemptHTTP2:   true,
-			MaxIdleConnsPerHost: requestsInFlight,
-		}
+		c.transport = r.httpTransport()
 		c.otlp = r.httpClient(c.transport)
 	}
 	return c, c.otlp.Start(ctx)
 }
 
-func (r *Receiver) grpcClient() otlptrace.Client {
-	security := insecure.NewCredentials()
+func (r *Receiver) httpTransport() *http.Transport {
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: r.tls.Clone(), ForceAttemptHTTP2: true, MaxIdleConnsPerHost: requestsInFlight}
+}
+
+func (r *Receiver) grpcSecurity() credentials.TransportCredentials {
 	if r.secure() {
-		security = credentials.NewTLS(r.tls)
+		return credentials.NewTLS(r.tls)
 	}
+	return insecure.NewCredentials()
+}
+
+func (r *Receiver) grpcReconnect() grpc.DialOption {
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = firstRetry, longestRetry
+	return grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: r.idleTimeout})
+}
+
+func (r *Receiver) grpcClient() otlptrace.Client {
 	return otlptracegrpc.NewClient(
-		otlptracegrpc.WithEndpoint("passthrough:///"+hostAndPort(r.url)),
-		otlptracegrpc.WithTLSCredentials(security),
+		otlptracegrpc.WithEndpoint(r.grpcTarget()),
+		otlptracegrpc.WithTLSCredentials(r.grpcSecurity()),
 		otlptracegrpc.WithHeaders(r.headers),
 		otlptracegrpc.WithTimeout(0),
 		otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{Enabled: true, InitialInterval: firstRetry, MaxInterval: longestRetry}),
-		otlptracegrpc.WithDialOption(
-			grpc.WithUnaryInterceptor(recordGRPC),
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: r.idleTimeout}),
-		),
+		otlptracegrpc.WithDialOption(grpc.WithUnaryInterceptor(recordGRPC), r.grpcReconnect()),
 	)
 }
 

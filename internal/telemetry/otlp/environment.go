@@ -20,14 +20,24 @@ import (
 // on without it. Here it is an error, before the run.
 const (
 	generalPrefix = "OTEL_EXPORTER_OTLP_"
-	tracesPrefix  = generalPrefix + "TRACES_"
 
 	defaultIdleTimeout = 20 * time.Second
 )
 
-// variable returns the setting for traces, or else the general one.
-func variable(suffix string) (name, value string) {
-	for _, name = range []string{tracesPrefix + suffix, generalPrefix + suffix} {
+// A Signal is a kind of telemetry, as the standard variables spell it.
+type Signal string
+
+// The signals.
+const (
+	Traces  Signal = "TRACES"
+	Metrics Signal = "METRICS"
+)
+
+func (s Signal) prefix() string { return generalPrefix + string(s) + "_" }
+
+// variable returns the signal's own setting, or else the general one.
+func (s Signal) variable(suffix string) (name, value string) {
+	for _, name = range []string{s.prefix() + suffix, generalPrefix + suffix} {
 		value = strings.TrimSpace(os.Getenv(name))
 		if value != "" {
 			break
@@ -36,9 +46,9 @@ func variable(suffix string) (name, value string) {
 	return name, value
 }
 
-// DisabledBy returns the setting that turns export off, if there is one.
-func DisabledBy() string {
-	for _, setting := range []string{"OTEL_SDK_DISABLED=true", "OTEL_TRACES_EXPORTER=none"} {
+// DisabledBy returns the setting that turns the signal's export off, if there is one.
+func (s Signal) DisabledBy() string {
+	for _, setting := range []string{"OTEL_SDK_DISABLED=true", "OTEL_" + string(s) + "_EXPORTER=none"} {
 		name, off, _ := strings.Cut(setting, "=")
 		if strings.EqualFold(strings.TrimSpace(os.Getenv(name)), off) {
 			return setting
@@ -47,32 +57,37 @@ func DisabledBy() string {
 	return ""
 }
 
-// EnabledByEnvironment reports whether the environment alone asks for spans: it names an
-// endpoint, and neither turns export off nor chooses another exporter.
-func EnabledByEnvironment() bool {
-	_, endpoint := variable("ENDPOINT")
-	exporters := strings.FieldsFunc(strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER")), func(r rune) bool { return r == ',' || r == ' ' })
-	return endpoint != "" && DisabledBy() == "" && (len(exporters) == 0 || slices.Contains(exporters, "otlp"))
+// EnabledByEnvironment reports whether the environment alone asks for the
+// signal. An endpoint is enough for spans. Metrics need their exporter named,
+// because many receivers take only spans.
+func (s Signal) EnabledByEnvironment() bool {
+	_, endpoint := s.variable("ENDPOINT")
+	exporters := strings.FieldsFunc(strings.ToLower(os.Getenv("OTEL_"+string(s)+"_EXPORTER")), func(r rune) bool { return r == ',' || r == ' ' })
+	named := slices.Contains(exporters, "otlp")
+	if s == Metrics {
+		return named && s.DisabledBy() == ""
+	}
+	return endpoint != "" && s.DisabledBy() == "" && (named || len(exporters) == 0)
 }
 
 func (r *Receiver) readVariables() (err error) {
-	name, value := variable("HEADERS")
+	name, value := r.signal.variable("HEADERS")
 	r.headers, err = parseHeaders(value)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	name, value = variable("COMPRESSION")
+	name, value = r.signal.variable("COMPRESSION")
 	if !slices.Contains([]string{"", "gzip", "none"}, strings.ToLower(value)) {
 		return fmt.Errorf("%s is %q, and must be gzip or none", name, value)
 	}
-	name, value = variable("TIMEOUT")
+	name, value = r.signal.variable("TIMEOUT")
 	milliseconds, err := strconv.ParseUint(cmp.Or(value, "0"), 10, 32)
 	if err != nil {
 		return fmt.Errorf("%s is %q, and must be a whole number of milliseconds", name, value)
 	}
 	r.idleTimeout = cmp.Or(time.Duration(milliseconds)*time.Millisecond, defaultIdleTimeout)
 	if r.secure() {
-		r.tls, err = readTLS()
+		r.tls, err = r.readTLS()
 	}
 	return err
 }
@@ -96,9 +111,9 @@ func parseHeaders(list string) (map[string]string, error) {
 	return headers, nil
 }
 
-func readTLS() (*tls.Config, error) {
+func (r *Receiver) readTLS() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if name, path := variable("CERTIFICATE"); path != "" {
+	if name, path := r.signal.variable("CERTIFICATE"); path != "" {
 		pem, err := readPEM(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -108,8 +123,8 @@ func readTLS() (*tls.Config, error) {
 			return nil, fmt.Errorf("%s: %s holds no PEM certificate", name, path)
 		}
 	}
-	certificateName, certificate := variable("CLIENT_CERTIFICATE")
-	keyName, key := variable("CLIENT_KEY")
+	certificateName, certificate := r.signal.variable("CLIENT_CERTIFICATE")
+	keyName, key := r.signal.variable("CLIENT_KEY")
 	if certificate == "" && key == "" {
 		return config, nil
 	}

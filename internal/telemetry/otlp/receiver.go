@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -25,16 +26,17 @@ const (
 
 const (
 	grpcPort   = "4317"
-	tracesPath = "/v1/traces"
+	unixScheme = "unix"
 )
 
 // ErrNoEndpoint means that nothing names a receiver. There is no default one.
 var ErrNoEndpoint = errors.New("no OTLP endpoint is set")
 
-// Receiver is where spans go, and how.
+// Receiver is where spans or metrics go, and how.
 type Receiver struct {
 	Protocol string
 
+	signal  Signal
 	url     *url.URL
 	headers map[string]string
 	tls     *tls.Config
@@ -44,32 +46,35 @@ type Receiver struct {
 
 // NewReceiver checks an endpoint and a protocol. The standard variables stand
 // in for an empty one, and give the other settings. No error holds a secret.
-func NewReceiver(endpoint, protocol string) (*Receiver, error) {
-	r := new(Receiver)
+func NewReceiver(signal Signal, endpoint, protocol string) (*Receiver, error) {
+	r := &Receiver{signal: signal}
 	source := "the OTLP endpoint"
 	if endpoint == "" {
-		source, endpoint = variable("ENDPOINT")
+		source, endpoint = signal.variable("ENDPOINT")
 		if endpoint == "" {
 			return nil, ErrNoEndpoint
 		}
 	}
 	var err error
-	r.url, err = parseEndpoint(endpoint)
+	r.url, err = signal.parseEndpoint(endpoint)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", source, err)
 	}
-	r.Protocol, err = chooseProtocol(protocol, r.url)
+	r.Protocol, err = signal.chooseProtocol(protocol, r.url)
 	if err != nil {
 		return nil, err
 	}
 	switch {
+	case r.isSocket() && r.Protocol != GRPC:
+		return nil, fmt.Errorf("%s is a Unix socket, which takes only %s", source, GRPC)
+	case r.isSocket():
 	case r.Protocol == GRPC:
 		r.url.Path, r.url.RawPath = "", ""
-	case source == tracesPrefix+"ENDPOINT":
+	case source == signal.prefix()+"ENDPOINT":
 		// The specification has this one used as it stands.
 	case source == generalPrefix+"ENDPOINT", r.url.Path == "", r.url.Path == "/":
 		r.url.Path = cmp.Or(r.url.Path, "/")
-		r.url = r.url.JoinPath(tracesPath)
+		r.url = r.url.JoinPath("v1", strings.ToLower(string(signal)))
 	}
 	if err := r.readVariables(); err != nil {
 		return nil, err
@@ -81,8 +86,16 @@ func NewReceiver(endpoint, protocol string) (*Receiver, error) {
 	return r, nil
 }
 
-func parseEndpoint(text string) (*url.URL, error) {
+func (s Signal) parseEndpoint(text string) (*url.URL, error) {
 	const example = "write it as http://localhost:4318"
+	if path, isSocket := strings.CutPrefix(text, unixScheme+":"); isSocket {
+		path = strings.TrimPrefix(path, "//")
+		if path == "" {
+			return nil, errors.New("has no path: write it as unix:///run/otel.sock")
+		}
+		path, err := filepath.Abs(path)
+		return &url.URL{Scheme: unixScheme, Path: path}, err
+	}
 	bare := !strings.Contains(text, "://")
 	if bare {
 		text = "https://" + text
@@ -95,13 +108,13 @@ func parseEndpoint(text string) (*url.URL, error) {
 	port, err := strconv.ParseUint(cmp.Or(u.Port(), "1"), 10, 16)
 	switch {
 	case u.Scheme != "http" && u.Scheme != "https":
-		return nil, errors.New("must start with http:// or https://, for gRPC too")
+		return nil, errors.New("must start with http:// or https://, for gRPC too, or with unix://")
 	case u.Hostname() == "":
 		return nil, errors.New("has no host: " + example)
 	case err != nil || port == 0:
 		return nil, errors.New("has a port outside 1 to 65535")
 	}
-	if _, insecure := variable("INSECURE"); bare && (strings.EqualFold(insecure, "true") || insecure == "" && isLoopback(u.Hostname())) {
+	if _, insecure := s.variable("INSECURE"); bare && (strings.EqualFold(insecure, "true") || insecure == "" && isLoopback(u.Hostname())) {
 		u.Scheme = "http"
 	}
 	return u, nil
@@ -112,10 +125,10 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-func chooseProtocol(protocol string, u *url.URL) (string, error) {
+func (s Signal) chooseProtocol(protocol string, u *url.URL) (string, error) {
 	source := "the OTLP protocol"
 	if protocol == "" {
-		source, protocol = variable("PROTOCOL")
+		source, protocol = s.variable("PROTOCOL")
 	}
 	protocol = strings.ToLower(protocol)
 	switch protocol {
@@ -130,7 +143,7 @@ func chooseProtocol(protocol string, u *url.URL) (string, error) {
 }
 
 func protocolByPort(u *url.URL) string {
-	if u.Port() == grpcPort {
+	if u.Port() == grpcPort || u.Scheme == unixScheme {
 		return GRPC
 	}
 	return HTTP
@@ -139,7 +152,7 @@ func protocolByPort(u *url.URL) string {
 // UsesDefaultProtocol reports whether the URL alone leads to the same protocol,
 // with or without the standard variable.
 func (r *Receiver) UsesDefaultProtocol() bool {
-	byVariable, _ := chooseProtocol("", r.url)
+	byVariable, _ := r.signal.chooseProtocol("", r.url)
 	return r.Protocol == protocolByPort(r.url) && r.Protocol == byVariable
 }
 
@@ -150,6 +163,16 @@ func (r *Receiver) String() string {
 }
 
 func (r *Receiver) secure() bool { return r.url.Scheme == "https" }
+
+func (r *Receiver) isSocket() bool { return r.url.Scheme == unixScheme }
+
+// grpcTarget skips gRPC's own name lookup, so that a proxy gets the name.
+func (r *Receiver) grpcTarget() string {
+	if r.isSocket() {
+		return r.String()
+	}
+	return "passthrough:///" + hostAndPort(r.url)
+}
 
 func hostAndPort(u *url.URL) string {
 	port := "80"
@@ -177,15 +200,17 @@ func (r *Receiver) dial(ctx context.Context) error {
 	if r.Protocol == GRPC {
 		route.Scheme = "https" // gRPC reads HTTPS_PROXY alone.
 	}
-	address, dial := hostAndPort(r.url), new(net.Dialer).DialContext
-	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: &route}); proxy != nil {
+	network, address, dial := "tcp", hostAndPort(r.url), new(net.Dialer).DialContext
+	if r.isSocket() {
+		network, address = "unix", r.url.Path
+	} else if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: &route}); proxy != nil {
 		address = hostAndPort(proxy)
 	} else if r.secure() {
 		config := r.tls.Clone()
 		config.NextProtos = []string{"h2", "http/1.1"}
 		dial = (&tls.Dialer{Config: config}).DialContext
 	}
-	conn, err := dial(ctx, "tcp", address)
+	conn, err := dial(ctx, network, address)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func TestEndpointAndProtocol(t *testing.T) {
 	} {
 		t.Run(test.want, func(t *testing.T) {
 			setVariables(t, test.variables)
-			r, err := NewReceiver(test.endpoint, test.protocol)
+			r, err := NewReceiver(Traces, test.endpoint, test.protocol)
 			if err != nil || r.Protocol+" "+r.String() != test.want {
 				t.Errorf("%+v: got %+v, %v", test, r, err)
 			}
@@ -50,7 +50,7 @@ func TestEndpointAndProtocol(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	if _, err := NewReceiver("", ""); !errors.Is(err, ErrNoEndpoint) {
+	if _, err := NewReceiver(Traces, "", ""); !errors.Is(err, ErrNoEndpoint) {
 		t.Errorf("with no endpoint: %v", err)
 	}
 	for _, test := range []struct{ endpoint, variables, want string }{
@@ -72,7 +72,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	} {
 		t.Run(test.want, func(t *testing.T) {
 			setVariables(t, test.variables)
-			_, err := NewReceiver(test.endpoint, "")
+			_, err := NewReceiver(Traces, test.endpoint, "")
 			wantError(t, err, test.want)
 			if strings.Contains(err.Error(), "secret") {
 				t.Errorf("%v shows a secret", err)
@@ -83,14 +83,14 @@ func TestBadSettingsAreRefused(t *testing.T) {
 
 func TestTimeoutAndPassword(t *testing.T) {
 	setVariables(t, "TIMEOUT=1500")
-	r, err := NewReceiver("http://me:pw@h", "")
+	r, err := NewReceiver(Traces, "http://me:pw@h", "")
 	if err != nil || r.idleTimeout != 1500*time.Millisecond || r.headers["authorization"] != "Basic bWU6cHc=" {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
 
 func TestInvited(t *testing.T) {
-	if EnabledByEnvironment() {
+	if Traces.EnabledByEnvironment() {
 		t.Error("enabled with no endpoint")
 	}
 	setVariables(t, "ENDPOINT="+receiver.Dead(t))
@@ -101,7 +101,7 @@ func TestInvited(t *testing.T) {
 		t.Run(setting, func(t *testing.T) {
 			name, value, _ := strings.Cut(setting, "=")
 			t.Setenv(name, value)
-			if EnabledByEnvironment() != want {
+			if Traces.EnabledByEnvironment() != want {
 				t.Errorf("want %v", want)
 			}
 		})
@@ -119,12 +119,12 @@ func FuzzSettings(f *testing.F) {
 				}
 			}
 		}
-		u, err := parseEndpoint(endpoint)
+		u, err := Traces.parseEndpoint(endpoint)
 		if err != nil {
 			return
 		}
 		shown := (&Receiver{url: u}).String()
-		again, err := parseEndpoint(shown)
+		again, err := Traces.parseEndpoint(shown)
 		if err != nil || hostAndPort(again) != hostAndPort(u) || again.User != nil || again.RawQuery != "" {
 			t.Errorf("%q is shown as %q, which reads as %v, %v", endpoint, shown, again, err)
 		}
@@ -135,7 +135,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add(200, "application/x-protobuf", []byte("\n\x02\b\x07"))
 	f.Add(200, "application/json", []byte(`{"partialSuccess":{"rejectedSpans":"-3"}}`))
 	f.Add(400, "text/plain", []byte("request body too large: s3cr3t"))
-	r, err := NewReceiver("http://me:s3cr3t@h", "")
+	r, err := NewReceiver(Traces, "http://me:s3cr3t@h", "")
 	if err != nil {
 		f.Fatal(err)
 	}

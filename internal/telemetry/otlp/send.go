@@ -16,6 +16,10 @@ import (
 // requestsInFlight hides a distant receiver's round trip, and bounds memory.
 const requestsInFlight = 4
 
+// ErrRejected is wrapped by the error of a delivery that went to its end, and
+// of which the receiver refused some spans.
+var ErrRejected = errors.New("it rejected")
+
 // Receipt is what a receiver acknowledged.
 type Receipt struct {
 	Delivered uint64
@@ -45,7 +49,7 @@ func (r *Receiver) Send(ctx context.Context, produce func(Writer) error) (Receip
 	}
 	err = cmp.Or(requests.Wait(), err)
 	if err == nil && s.rejected > 0 {
-		err = fmt.Errorf("it rejected %s: %s", quantity.Plural(s.rejected, "span"), s.rejection)
+		err = fmt.Errorf("%w %s: %s", ErrRejected, quantity.Plural(s.rejected, "span"), s.rejection)
 	}
 	return s.receipt, err
 }

@@ -10,12 +10,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	"go.opentelemetry.io/otel/sdk/resource"
 
 	"github.com/gpuspin/gpuspin/test/receiver"
 )
@@ -42,7 +45,7 @@ func numbered(n int) func(Writer) error {
 
 func send(t *testing.T, url, protocol string, idleTimeout time.Duration, produce func(Writer) error) (Receipt, error) {
 	t.Helper()
-	r, err := NewReceiver(url, protocol)
+	r, err := NewReceiver(Traces, url, protocol)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -259,7 +262,7 @@ func TestCancellingKeepsTheCause(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol string) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		cause := errors.New("signal")
-		r, err := NewReceiver(receiver.Start(t, protocol, receiver.Options{Reply: func(receiver.Request) receiver.Reply {
+		r, err := NewReceiver(Traces, receiver.Start(t, protocol, receiver.Options{Reply: func(receiver.Request) receiver.Reply {
 			cancel(cause)
 			return receiver.Reply{Hang: true}
 		}}).URL, protocol)
@@ -295,6 +298,48 @@ func TestOnlyAReceiverAcknowledges(t *testing.T) {
 	}
 }
 
+func TestAnOKCountsOnlyWithAnOTLPResponse(t *testing.T) {
+	for body, want := range map[string]uint64{
+		"": 5, "\n": 5, "{}": 5, `{"partialSuccess":{},"later":1}`: 5, "\n\x00": 5,
+		`{"partialSuccess":{"rejectedSpans":"2"}}`: 3, "\n\x02\b\x02": 3,
+		"upstream connect error": 0, "hi": 0, `{"error":"please log in"}`: 0, "<html>Log in": 0, "[]": 0,
+	} {
+		for _, media := range []string{"text/plain", "application/json", "application/x-protobuf", "application/octet-stream"} {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", media)
+				fmt.Fprint(w, body)
+			}))
+			receipt, err := send(t, server.URL, HTTP, time.Minute, numbered(5))
+			if receipt.Delivered != want || (err == nil) != (want == 5) {
+				t.Errorf("%q as %s: counted %d, want %d: %v", body, media, receipt.Delivered, want, err)
+			}
+			r, _ := NewReceiver(Metrics, server.URL, HTTP)
+			err = r.SendMetrics(t.Context(), &metricdata.ResourceMetrics{Resource: resource.Empty()})
+			server.Close()
+			if (err == nil) != (want == 5) {
+				t.Errorf("%q as %s, for metrics: %v", body, media, err)
+			}
+		}
+	}
+}
+
+func TestAUnixSocket(t *testing.T) {
+	t.Chdir(t.TempDir())
+	path, _ := filepath.Abs("otlp.sock")
+	r := receiver.Start(t, GRPC, receiver.Options{Socket: path})
+	for _, endpoint := range []string{r.URL, "unix:otlp.sock"} {
+		to, err := NewReceiver(Traces, endpoint, "")
+		if err != nil || to.Probe(t.Context()) != nil || to.String() != r.URL {
+			t.Fatalf("%s gave %v: %v", endpoint, to, err)
+		}
+		if receipt, err := to.Send(t.Context(), numbered(3)); err != nil || receipt.Delivered != 3 {
+			t.Errorf("%s: %+v, %v", endpoint, receipt, err)
+		}
+	}
+	_, err := NewReceiver(Traces, r.URL, HTTP)
+	wantError(t, err, "takes only grpc")
+}
+
 func TestHeadersArriveAndAreNeverShown(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "ignored=because-traces-has-its-own")
 	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "Authorization=Bearer%20s3cr3t-token, x-team = k=ey5")
@@ -317,7 +362,7 @@ func TestTLS(t *testing.T) {
 	server, certificate, key := receiver.MutualTLS(t)
 	eachProtocol(t, func(t *testing.T, protocol string) {
 		r := receiver.Start(t, protocol, receiver.Options{TLS: server})
-		untrusting, err := NewReceiver(r.URL, protocol)
+		untrusting, err := NewReceiver(Traces, r.URL, protocol)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -22,6 +23,9 @@ func CheckRoom(dir string, need float64) string {
 	return fmt.Sprintf("the trace's records may take %.0f MB, and %s has %.0f MB free: set TMPDIR or --records to a larger disk, or choose --trace-detail run",
 		need/1e6, dir, free/1e6)
 }
+
+// LargestSample is about the most bytes that the records of a default trace take.
+const LargestSample = 32 * live.SpanBudget
 
 // Estimate predicts the bytes of a command's records.
 func Estimate(points []results.Config, deviceCount, repeat int) (total float64) {

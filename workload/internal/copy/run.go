@@ -40,6 +40,7 @@ func newCopyRun(h *harness.Harness, config results.CopyConfig, run *results.Run,
 	}
 	// A worker that had to be woken would start late, and the delay would count as copying.
 	c.region.Lead = 500*time.Microsecond + time.Duration(len(routes))*50*time.Microsecond
+	c.region.Live = c.live
 	c.region.Before = func(t *watchdog.Task) error {
 		c.watches.begin(t)
 		return nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/live/sample"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/sink"
@@ -76,8 +77,13 @@ func (h *Harness) runBudget() uint64 {
 	return h.options.Live.Budget / uint64(h.planned*h.ranksTogether())
 }
 
+func (h *Harness) samples() bool {
+	budget := h.options.Live.Budget
+	return h.queue != nil && budget > 0 && budget != live.NoLimit
+}
+
 func (h *Harness) startSample(run *results.Run) {
-	if h.queue != nil && h.options.Live.Budget > 0 {
+	if h.samples() {
 		h.queue.StartSample(run.ID, h.runBudget())
 	}
 }
@@ -85,7 +91,7 @@ func (h *Harness) startSample(run *results.Run) {
 // keepAllIfItFits spares a small run from sampling, which would leave out part
 // of it for the sake of batches that never come.
 func (h *Harness) keepAllIfItFits(run *results.Run, workers int) {
-	if h.queue != nil && h.options.Live.Budget > 0 && sample.Fits(run.Config, workers, h.runBudget()) {
+	if h.samples() && sample.Fits(run.Config, workers, h.runBudget()) {
 		h.queue.EndSample()
 	}
 }
