@@ -28,6 +28,7 @@ func (d *document) addCharts(points []metric.Point) {
 	run, where := slowest(shown.Typical()), strings.Trim(which(shown, label), " ()")
 	d.addChart(percentileChart(run, where))
 	d.addChart(timeChart(run, where))
+	d.addHealthCharts(run, where)
 }
 
 func (d *document) addChart(c chart) {

@@ -32,32 +32,12 @@ func start(t *testing.T) jaeger {
 	if program == "" {
 		t.Fatal("GPUSPIN_TEST_JAEGER is not set: run make test-jaeger")
 	}
-	// All the ports are held until the last is chosen, so that they differ.
 	var env, urls []string
-	var held []net.Listener
-	for _, name := range []string{"OTLP_GRPC", "OTLP_HTTP", "QUERY_HTTP", "QUERY_GRPC"} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, port, _ := net.SplitHostPort(listener.Addr().String())
-		env, urls, held = append(env, "JAEGER_"+name+"_PORT="+port), append(urls, "http://127.0.0.1:"+port), append(held, listener)
+	names := []string{"OTLP_GRPC", "OTLP_HTTP", "QUERY_HTTP", "QUERY_GRPC"}
+	for i, port := range freePorts(t, len(names)) {
+		env, urls = append(env, "JAEGER_"+names[i]+"_PORT="+port), append(urls, "http://127.0.0.1:"+port)
 	}
-	for _, listener := range held {
-		_ = listener.Close()
-	}
-	server := programs.Command(t, env, program, "--config", filepath.Join(programs.Root, "tools", "jaeger", "jaeger.yaml"))
-	var log bytes.Buffer
-	server.Stdout, server.Stderr = &log, &log
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = server.Wait() // The end of the test has killed it.
-		if t.Failed() {
-			t.Logf("Jaeger's log:\n%.4000s", &log)
-		}
-	})
+	serve(t, env, program, "--config", filepath.Join(programs.Root, "tools", "jaeger", "jaeger.yaml"))
 	for _, url := range urls {
 		eventually(t, "Jaeger to listen at "+url, func() bool {
 			conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
@@ -65,6 +45,52 @@ func start(t *testing.T) jaeger {
 		})
 	}
 	return jaeger{urls[0], urls[1], urls[2]}
+}
+
+// freePorts holds them all until the last is chosen, so that they differ.
+func freePorts(t *testing.T, count int) (ports []string) {
+	t.Helper()
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = listener.Close() }()
+		_, port, _ := net.SplitHostPort(listener.Addr().String())
+		ports = append(ports, port)
+	}
+	return ports
+}
+
+// A logFile is the path of a server's output.
+type logFile string
+
+func (l logFile) text() string {
+	data, _ := os.ReadFile(string(l))
+	return string(data)
+}
+
+// serve runs a server until the test ends.
+func serve(t *testing.T, env []string, argv ...string) logFile {
+	t.Helper()
+	log := logFile(filepath.Join(t.TempDir(), "log"))
+	file, err := os.Create(string(log))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = file.Close() }()
+	server := programs.Command(t, env, argv...)
+	server.Stdout, server.Stderr = file, file
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = server.Wait() // The end of the test has killed it.
+		if t.Failed() {
+			t.Logf("the log of %s:\n%.4000s", argv[0], log.text())
+		}
+	})
+	return log
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

@@ -1,8 +1,6 @@
 package receiver
 
 import (
-	"errors"
-
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -21,11 +19,9 @@ func (codec) Marshal(v any) ([]byte, error) {
 
 func (c codec) Unmarshal(data []byte, v any) error {
 	request, ok := v.(*coltracepb.ExportTraceServiceRequest)
-	if !ok {
-		return errors.New("not an export request")
-	}
-	if !c.skim {
-		return proto.Unmarshal(data, request)
+	if !ok || !c.skim {
+		message, _ := v.(proto.Message)
+		return proto.Unmarshal(data, message)
 	}
 	const resourceSpans, scopeSpans, spans = 1, 2, 2
 	n, err := countAt(data, resourceSpans, scopeSpans, spans)

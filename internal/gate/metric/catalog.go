@@ -84,6 +84,7 @@ func catalog() []Metric {
 		{"pcie.generation", Count, 0, nil, eachPCIe(func(link *results.PCIe) *int { return link.Generation })},
 		{"pcie.width", Count, 0, nil, eachPCIe(func(link *results.PCIe) *int { return link.Width })},
 	}
+	metrics = append(metrics, soakMetrics()...)
 	for _, timing := range Timings {
 		for i, statistic := range Statistics {
 			metrics = append(metrics, Metric{timing.Name + "." + statistic, Duration, -1, dispatch,

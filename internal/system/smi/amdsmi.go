@@ -89,10 +89,8 @@ func (d amdDevice) pcie() results.PCIe {
 	if C.gs_amdsmi_read_pcie(d.api, d.handle, &link) != 0 {
 		return results.PCIe{}
 	}
-	return results.PCIe{
-		Generation: generationOf(float64(link.speed) / 1000), Width: known(link.width),
-		MaxGeneration: generationOf(float64(link.max_speed) / 1000), MaxWidth: known(link.max_width),
-	}
+	// The library's highest link is the card's own, so sysfs gives the slowest hop's.
+	return results.PCIe{Generation: generationOf(float64(link.speed) / 1000), Width: known(link.width)}
 }
 
 func (d amdDevice) ports() ([]C.gs_amdsmi_link, error) {

@@ -1,6 +1,7 @@
 package smi
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -21,16 +22,16 @@ func mockAMDSMI(t *testing.T, defines ...string) (library, error) {
 	return open(backend.HIP, loader.Search{Path: programs.Library(t, "libamd_smi.so", append(defines, "internal/system/smi/testdata/amdsmi.c")...)})
 }
 
-// A reading is all that the package says of a device, with traffic over two
+// described is all that the package says of a device, with traffic over two
 // steps of the mock's counters.
-type reading struct {
+type described struct {
 	Hardware results.Hardware
 	Clocks   *results.Clocks
 	Traffic  []results.Traffic
 }
 
-func readAll(d *Device) reading {
-	r := reading{Hardware: d.Hardware(), Clocks: d.Clocks()}
+func readAll(d *Device) described {
+	r := described{Hardware: d.Hardware(), Clocks: d.Clocks()}
 	for _, meter := range d.Meters(results.Device{Hardware: r.Hardware}) {
 		meter.now = func() time.Time { return time.Unix(1, 0) }
 		for range 3 {
@@ -55,7 +56,7 @@ func toGPU(kind string, index int, remote string, rate *float64) results.Link {
 
 func TestLibraries(t *testing.T) {
 	nvidia := func(links ...results.Link) results.Hardware {
-		return results.Hardware{DriverVersion: new("580.1.2"), Links: append([]results.Link{}, links...),
+		return results.Hardware{UUID: new("GPU-1"), DriverVersion: new("580.1.2"), Links: append([]results.Link{}, links...),
 			PCIe: &results.PCIe{Generation: new(4), Width: new(16), MaxGeneration: new(4), MaxWidth: new(16)}}
 	}
 	nvlinks := func(rate *float64) results.Hardware {
@@ -66,8 +67,8 @@ func TestLibraries(t *testing.T) {
 		return results.Link{Kind: NVLink, Index: index, RemoteKind: new("cpu"), GigabytesPerSecond: new(44.0)}
 	}
 	amd := func(links ...results.Link) results.Hardware {
-		return results.Hardware{DriverVersion: new("6.10.5"), Links: links,
-			PCIe: &results.PCIe{Generation: new(1), Width: new(8), MaxGeneration: new(5), MaxWidth: new(16)}}
+		return results.Hardware{UUID: new("amd-1"), DriverVersion: new("6.10.5"), Links: links,
+			PCIe: &results.PCIe{Generation: new(1), Width: new(8)}}
 	}
 	var (
 		nvidiaClocks = &results.Clocks{CoreMHz: new(1980), MemoryMHz: new(2619), Throttling: []string{"power_cap", "hardware_thermal"}}
@@ -75,25 +76,28 @@ func TestLibraries(t *testing.T) {
 		amdClocks    = &results.Clocks{CoreMHz: new(2100), MemoryMHz: new(1300), Throttling: []string{"power_cap", "thermal"}}
 		amdPCIe      = uncounted(PCIe, "AMD SMI does not count PCIe bytes by direction")
 		amdTraffic   = []results.Traffic{amdPCIe, moved(XGMI, 60<<10, 6<<10)}
-		rocm7        = reading{amd(toGPU(XGMI, 1, "0000:02:00.0", new(64.0)), toGPU(XGMI, 2, "0000:03:00.0", new(64.0))), amdClocks, amdTraffic}
+		rocm7        = described{amd(toGPU(XGMI, 1, "0000:02:00.0", new(64.0)), toGPU(XGMI, 2, "0000:03:00.0", new(64.0))), amdClocks, amdTraffic}
 		neighbour    = toGPU(XGMI, 0, "0000:02:00.0", new(50.0))
 	)
 	for _, test := range []struct {
 		backend, defines string
-		want             reading
+		want             described
 	}{
-		{"cuda", "", reading{nvlinks(new(25.0)), nvidiaClocks, []results.Traffic{nvidiaPCIe, moved(NVLink, 20<<10, 40<<10)}}},
-		{"cuda", "-DNVLINK5", reading{nvlinks(new(50.0)), nvidiaClocks, []results.Traffic{nvidiaPCIe, moved(NVLink, 42, 54)}}},
-		{"cuda", "-DNO_LINKS", reading{nvidia(), nvidiaClocks, []results.Traffic{nvidiaPCIe}}},
-		{"cuda", "-DNO_LINKS -DGRACE", reading{nvidia(toGrace(64), toGrace(65)), nvidiaClocks,
+		{"cuda", "", described{nvlinks(new(25.0)), nvidiaClocks, []results.Traffic{nvidiaPCIe, moved(NVLink, 20<<10, 40<<10)}}},
+		{"cuda", "-DNVLINK5", described{nvlinks(new(50.0)), nvidiaClocks, []results.Traffic{nvidiaPCIe, moved(NVLink, 42, 54)}}},
+		{"cuda", "-DNO_LINKS", described{nvidia(), nvidiaClocks, []results.Traffic{nvidiaPCIe}}},
+		{"cuda", "-DNO_LINKS -DGRACE", described{nvidia(toGrace(64), toGrace(65)), nvidiaClocks,
 			[]results.Traffic{nvidiaPCIe, uncounted(NVLink, "NVML field 138: Not Supported (3)")}}},
-		{"cuda", "-DOLD", reading{nvlinks(nil), &results.Clocks{CoreMHz: new(1980), MemoryMHz: new(2619), Throttling: []string{}}, []results.Traffic{
+		{"cuda", "-DOLD", described{nvlinks(nil), &results.Clocks{CoreMHz: new(1980), MemoryMHz: new(2619), Throttling: []string{}}, []results.Traffic{
 			uncounted(PCIe, "NVML field 197: not in this version of the library (-1)"),
 			uncounted(NVLink, "NVML field 138: not in this version of the library (-1)")}}},
-		{"hip", "-DROCM=6", reading{amd(neighbour), amdClocks, amdTraffic}},
+		{"hip", "-DROCM=5", described{results.Hardware{UUID: new("amd-1"), DriverVersion: new("6.10.5"), Links: []results.Link{neighbour}},
+			&results.Clocks{CoreMHz: new(2100), MemoryMHz: new(1300)},
+			[]results.Traffic{amdPCIe, uncounted(XGMI, "amdsmi_get_link_metrics: not in this version of the library (-1)")}}},
+		{"hip", "-DROCM=6", described{amd(neighbour), amdClocks, amdTraffic}},
 		{"hip", "-DROCM=7", rocm7},
 		{"hip", "-DROCM=8", rocm7},
-		{"hip", "-DROCM=6 -DUNSUPPORTED", reading{results.Hardware{Links: []results.Link{neighbour}}, nil,
+		{"hip", "-DROCM=6 -DUNSUPPORTED", described{results.Hardware{Links: []results.Link{neighbour}}, nil,
 			[]results.Traffic{amdPCIe, uncounted(XGMI, "AMD SMI has no xGMI byte counter for this GPU")}}},
 	} {
 		t.Run(test.backend+test.defines, func(t *testing.T) {
@@ -125,7 +129,13 @@ func TestLoadFailuresGiveTheCure(t *testing.T) {
 	_, broken := mockNVML(t, "-DBROKEN")
 	_, noNVML := open(backend.CUDA, loader.Search{Files: []string{"libabsent.so"}})
 	_, noAMDSMI := open(backend.HIP, loader.Search{Files: []string{"libabsent.so"}})
+	needed := programs.Library(t, "libneeded.so", "-xc", "/dev/null")
+	_, incomplete := mockAMDSMI(t, "-DROCM=7", "-Wl,--no-as-needed", "-L"+filepath.Dir(needed), "-lneeded")
+	if incomplete == nil || strings.Contains(incomplete.Error(), "amd-smi-lib") {
+		t.Errorf("a library that lacks a dependency reads as missing: %v", incomplete)
+	}
 	for want, err := range map[string]error{
+		"libneeded.so": incomplete,
 		"nvmlInit: Driver Not Loaded (9): see whether nvidia-smi": broken, "libabsent.so: cannot open": noNVML, "amd-smi-lib": noAMDSMI,
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -7,9 +7,8 @@ package smi
 import "C"
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"unsafe"
 
@@ -21,16 +20,13 @@ import (
 
 // A binding is how one backend's management library is found and started.
 type binding struct {
-	folders func() []string
+	folders func() (before, after []string)
 	start   func(*loader.Library) (library, error)
 }
 
 var bindings = map[*backend.Backend]binding{
-	backend.CUDA: {folders: func() []string { return nil }, start: startNVML},
-	backend.HIP: {
-		folders: func() []string { return loader.Under(cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm")) },
-		start:   startAMDSMI,
-	},
+	backend.CUDA: {folders: func() (before, after []string) { return nil, nil }, start: startNVML},
+	backend.HIP:  {folders: loader.ROCm, start: startAMDSMI},
 }
 
 // libraries loads each backend's library once.
@@ -43,7 +39,7 @@ var libraries = func() map[*backend.Backend]func() (library, error) {
 			if row.Management.WithRuntime {
 				search.Sibling = row.Runtime.Files
 			}
-			search.After = b.folders()
+			search.Before, search.After = b.folders()
 			return open(row, search)
 		})
 	}
@@ -52,8 +48,11 @@ var libraries = func() map[*backend.Backend]func() (library, error) {
 
 func open(row *backend.Backend, search loader.Search) (library, error) {
 	found, err := search.Open()
+	if errors.Is(err, loader.ErrAbsent) {
+		err = fmt.Errorf("%w: %s", err, row.Management.Cure)
+	}
 	if err != nil {
-		return library{}, fmt.Errorf("%w: %s", err, row.Management.Cure)
+		return library{}, err
 	}
 	return bindings[row].start(found)
 }

@@ -2,6 +2,8 @@
 
 #include "../loader/bind.h"
 
+enum { TEMPERATURE_GPU = 0, EVENT_XID = 8 };
+
 int gs_nvml_init(gs_nvml *api, void *library) {
   gs_binder from = {.library = library};
   GS_OPTIONAL(from, api->error_string, "nvmlErrorString");
@@ -18,6 +20,12 @@ int gs_nvml_init(gs_nvml *api, void *library) {
   GS_OPTIONAL(from, api->link_remote, "nvmlDeviceGetNvLinkRemotePciInfo_v2");
   GS_OPTIONAL(from, api->link_remote_type, "nvmlDeviceGetNvLinkRemoteDeviceType");
   GS_OPTIONAL(from, api->fields, "nvmlDeviceGetFieldValues");
+  GS_OPTIONAL(from, api->uuid, "nvmlDeviceGetUUID");
+  GS_OPTIONAL(from, api->temperature, "nvmlDeviceGetTemperature");
+  GS_OPTIONAL(from, api->power, "nvmlDeviceGetPowerUsage");
+  GS_OPTIONAL(from, api->create_events, "nvmlEventSetCreate");
+  GS_OPTIONAL(from, api->register_events, "nvmlDeviceRegisterEvents");
+  GS_OPTIONAL(from, api->wait_event, "nvmlEventSetWait_v2");
   int (*init)(void);
   GS_OPTIONAL(from, init, "nvmlInit_v2");
   return init ? init() : GS_SMI_MISSING;
@@ -62,4 +70,29 @@ int gs_nvml_link_remote_type(const gs_nvml *api, gs_nvml_device device, unsigned
 
 int gs_nvml_fields(const gs_nvml *api, gs_nvml_device device, int count, gs_nvml_field *fields) {
   return GS_SMI_CALL(api, fields, device, count, fields);
+}
+
+int gs_nvml_uuid(const gs_nvml *api, gs_nvml_device device, char *text, unsigned size) {
+  return GS_SMI_CALL(api, uuid, device, text, size);
+}
+
+int gs_nvml_temperature(const gs_nvml *api, gs_nvml_device device, unsigned *celsius) {
+  return GS_SMI_CALL(api, temperature, device, TEMPERATURE_GPU, celsius);
+}
+
+int gs_nvml_power(const gs_nvml *api, gs_nvml_device device, unsigned *milliwatts) {
+  return GS_SMI_CALL(api, power, device, milliwatts);
+}
+
+gs_nvml_events gs_nvml_watch_xids(const gs_nvml *api, gs_nvml_device device) {
+  gs_nvml_events events = 0;
+  if (!api->wait_event || GS_SMI_CALL(api, create_events, &events)) return 0;
+  return GS_SMI_CALL(api, register_events, device, EVENT_XID, events) ? 0 : events;
+}
+
+int gs_nvml_next_xid(const gs_nvml *api, gs_nvml_events events, unsigned long long *xid) {
+  gs_nvml_event event = {0};
+  int status = GS_SMI_CALL(api, wait_event, events, &event, 0);
+  *xid = event.data;
+  return status;
 }

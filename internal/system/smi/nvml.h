@@ -6,7 +6,7 @@
 
 #include "call.h"
 
-enum { GS_NVML_INVALID_ARGUMENT = 2, GS_NVML_NOT_SUPPORTED = 3 };
+enum { GS_NVML_INVALID_ARGUMENT = 2, GS_NVML_NOT_SUPPORTED = 3, GS_NVML_GPU_IS_LOST = 15 };
 
 // nvmlFieldValue_t
 typedef struct {
@@ -27,6 +27,14 @@ typedef enum { GS_NVML_GENERATION, GS_NVML_WIDTH, GS_NVML_MAX_GENERATION, GS_NVM
 
 // A device is a pointer that need not point anywhere, so Go holds it as a number.
 typedef uintptr_t gs_nvml_device;
+typedef uintptr_t gs_nvml_events;
+
+// nvmlEventData_t
+typedef struct {
+  gs_nvml_device device;
+  unsigned long long type, data;
+  unsigned gpu_instance, compute_instance;
+} gs_nvml_event;
 
 typedef struct {
   const char *(*error_string)(int status);
@@ -39,6 +47,12 @@ typedef struct {
   int (*link_remote)(gs_nvml_device device, unsigned link, gs_nvml_pci *pci);
   int (*link_remote_type)(gs_nvml_device device, unsigned link, unsigned *type);
   int (*fields)(gs_nvml_device device, int count, gs_nvml_field *fields);
+  int (*uuid)(gs_nvml_device device, char *text, unsigned size);
+  int (*temperature)(gs_nvml_device device, int sensor, unsigned *celsius);
+  int (*power)(gs_nvml_device device, unsigned *milliwatts);
+  int (*create_events)(gs_nvml_events *events);
+  int (*register_events)(gs_nvml_device device, unsigned long long types, gs_nvml_events events);
+  int (*wait_event)(gs_nvml_events events, gs_nvml_event *event, unsigned timeout_ms);
 } gs_nvml;
 
 int gs_nvml_init(gs_nvml *api, void *library);
@@ -52,5 +66,12 @@ int gs_nvml_link_state(const gs_nvml *api, gs_nvml_device device, unsigned link,
 int gs_nvml_link_remote(const gs_nvml *api, gs_nvml_device device, unsigned link, gs_nvml_pci *pci);
 int gs_nvml_link_remote_type(const gs_nvml *api, gs_nvml_device device, unsigned link, unsigned *type);
 int gs_nvml_fields(const gs_nvml *api, gs_nvml_device device, int count, gs_nvml_field *fields);
+int gs_nvml_uuid(const gs_nvml *api, gs_nvml_device device, char *text, unsigned size);
+int gs_nvml_temperature(const gs_nvml *api, gs_nvml_device device, unsigned *celsius);
+int gs_nvml_power(const gs_nvml *api, gs_nvml_device device, unsigned *milliwatts);
+// Returns 0, and no status, if the device's Xid errors cannot be had.
+gs_nvml_events gs_nvml_watch_xids(const gs_nvml *api, gs_nvml_device device);
+// Does not wait.
+int gs_nvml_next_xid(const gs_nvml *api, gs_nvml_events events, unsigned long long *xid);
 
 #endif

@@ -1,5 +1,5 @@
 // Package smi reads what a GPU's runtime does not tell: its driver, clocks,
-// links and their byte counters. It asks NVML or AMD SMI, which it loads on
+// health, links and their byte counters. It asks NVML or AMD SMI, which it loads on
 // first use, and falls back on sysfs.
 //
 // A missing library or an unsupported query is never an error here: the value
@@ -36,6 +36,8 @@ type library struct {
 // managed is one GPU as its vendor's library sees it.
 type managed interface {
 	driverVersion() *string
+	uuid() *string
+	health() reading
 	clocks() results.Clocks
 	pcie() results.PCIe
 	// links is nil when the library cannot tell.
@@ -82,7 +84,7 @@ func Open(device results.Device) *Device {
 func (d *Device) Hardware() results.Hardware {
 	hardware := results.Hardware{NUMANode: d.sysfs.numaNode(d.address), PCIe: d.PCIe()}
 	if d.gpu != nil {
-		hardware.DriverVersion, hardware.Links = d.gpu.driverVersion(), d.gpu.links()
+		hardware.UUID, hardware.DriverVersion, hardware.Links = d.gpu.uuid(), d.gpu.driverVersion(), d.gpu.links()
 	}
 	row := backend.Named(d.backend)
 	if row.LinksInKFD && hardware.Links == nil {

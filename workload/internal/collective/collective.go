@@ -114,6 +114,9 @@ func (p *Engine) Run(h *harness.Harness, config results.CollectiveConfig, run *r
 		return err
 	}
 	r := &collectiveRun{endpoint: e, config: config, message: e.message(config), region: h.NewRegion(run, 1)}
+	if !config.Dynamic {
+		r.region.Live = r.live
+	}
 	name := fmt.Sprintf("%s of %s bytes", config.Operation, quantity.Count(r.message.Bytes()))
 	err := p.work(e, name, r.measure)
 	r.region.Record(run)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
@@ -21,6 +22,9 @@ type collectiveRun struct {
 	config  results.CollectiveConfig
 	message collective.Message
 	region  *harness.Region
+
+	// timedOperations counts those issued so far.
+	timedOperations atomic.Uint64
 
 	end int64
 	// outOfPlace and inPlace are by rank. inPlace is nil for a dynamic transfer.
@@ -73,10 +77,14 @@ func (r *collectiveRun) measurePlacement(inPlace bool) ([]reading, error) {
 	}
 	timed := func() (err error) {
 		if launches == 0 {
-			own, err = r.timeLoop(iterations, func() error { return r.repeat(iterations, r.batch(), operation) })
+			counted := func() error {
+				r.timedOperations.Add(1)
+				return operation()
+			}
+			own, err = r.timeLoop(iterations, func() error { return r.repeat(iterations, r.batch(), counted) })
 			return err
 		}
-		own, err = r.timeLoop(iterations*launches, func() error { return r.replay(captured, launches) })
+		own, err = r.timeLoop(iterations*launches, func() error { return r.replay(captured, launches, iterations) })
 		if err != nil {
 			return err
 		}
@@ -150,14 +158,18 @@ func (r *collectiveRun) capture(operation func() error) (c capture, err error) {
 	if err != nil {
 		return c, err
 	}
-	return c, r.replay(c, 1)
+	return c, r.replay(c, 1, 0)
 }
 
-func (r *collectiveRun) replay(c capture, launches uint64) error {
+// replay launches a graph, each time with that many timed operations.
+func (r *collectiveRun) replay(c capture, launches, timed uint64) error {
 	r.work.Calls += launches * c.work.Calls
 	r.work.Copies += launches * c.work.Copies
 	r.work.Kernels += launches * c.work.Kernels
-	return r.repeat(launches, 1, func() error { return r.stream.Launch(c.graph) })
+	return r.repeat(launches, 1, func() error {
+		r.timedOperations.Add(timed)
+		return r.stream.Launch(c.graph)
+	})
 }
 
 // timeLoop lines the ranks up, and times loop on the host's clock.

@@ -66,6 +66,9 @@ func (h *Harness) Use(run *results.Run, devices ...*hip.Device) error {
 	for _, device := range devices {
 		run.Devices = append(run.Devices, h.Described(device))
 	}
+	if err := h.watchHealth(run.Devices); err != nil {
+		return err
+	}
 	return h.Guard("set-up", func(*watchdog.Task) error { return EachDevice(devices, (*hip.Device).Open) })
 }
 

@@ -76,7 +76,7 @@ func (h *Harness) poll() {
 	}
 	start, end := f.timed()
 	if start != 0 && end == 0 && f.recorded == nil {
-		h.sampleHealth()
+		h.sampleHealth(start)
 		h.followPace(start)
 		if h.done == 0 && f.interval == 0 {
 			// The intervals of a single run then count from its start.

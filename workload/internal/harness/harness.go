@@ -50,6 +50,7 @@ type Harness struct {
 	current      *following
 	nextSnapshot int64
 	wasStopped   bool
+	health       healthWatch
 	// leftBusy means that threads or kernels were left behind. Nothing more may
 	// run, since it would be timed against them or hang.
 	leftBusy bool

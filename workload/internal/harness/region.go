@@ -3,7 +3,6 @@ package harness
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -154,7 +153,7 @@ func conditionWarnings(conditions *results.Conditions) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("device %d's clocks moved during a run (see its conditions): a --warmup may settle them", d.Device))
 		}
 		if reasons := slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Before.Throttling, d.After.Throttling)))); len(reasons) > 0 {
-			warnings = append(warnings, fmt.Sprintf("device %d was throttled: %s", d.Device, strings.Join(reasons, ", ")))
+			warnings = append(warnings, throttledWarning(d.Device, reasons))
 		}
 	}
 	if ns := conditions.CPUThrottledNs; ns != nil && *ns > 0 {

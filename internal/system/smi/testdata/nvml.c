@@ -1,15 +1,16 @@
 // A stand-in for NVML. Every PCI address on bus 1 to 4 is a GPU whose links 0
 // and 2 lead to the next bus and whose link 3 leads to a switch. Each reading of
-// a counter moves it on. With NVIDIA's header on the include path, the compiler
-// checks this file against it.
+// a counter moves it on. With -DREAL_HEADER it takes its types and numbers
+// from NVIDIA's header.
 //
 //   -DNO_LINKS  a card without NVLink      -DNVLINK5  that generation's counters
 //   -DOLD       a driver without fields    -DBROKEN   initialisation fails
 //   -DGRACE     NVLink-C2C to the host     -DWIDTH=8  a link that trained low
+//   -DFAILING   errors at each reading     -DVOLTA    retired pages, and no remapped rows
 #include <stdint.h>
 #include <stdio.h>
 
-#if __has_include(<nvml.h>)
+#ifdef REAL_HEADER
 #include <nvml.h>
 #else
 typedef int nvmlReturn_t, nvmlClockType_t, nvmlEnableState_t, nvmlIntNvLinkDeviceType_t;
@@ -28,6 +29,27 @@ typedef struct {
     unsigned long long ullVal;
   } value;
 } nvmlFieldValue_t;
+typedef int nvmlTemperatureSensors_t;
+typedef struct nvmlEventSet_st *nvmlEventSet_t;
+typedef struct {
+  nvmlDevice_t device;
+  unsigned long long eventType, eventData;
+  unsigned gpuInstanceId, computeInstanceId;
+} nvmlEventData_t;
+enum { NVML_TEMPERATURE_GPU = 0, nvmlEventTypeXidCriticalError = 8, NVML_ERROR_TIMEOUT = 10, NVML_ERROR_GPU_IS_LOST = 15 };
+enum {
+  NVML_FI_DEV_ECC_SBE_VOL_TOTAL = 3,
+  NVML_FI_DEV_ECC_DBE_VOL_TOTAL = 4,
+  NVML_FI_DEV_RETIRED_SBE = 29,
+  NVML_FI_DEV_RETIRED_DBE = 30,
+  NVML_FI_DEV_PERF_POLICY_POWER = 74,
+  NVML_FI_DEV_PERF_POLICY_THERMAL = 75,
+  NVML_FI_DEV_PCIE_REPLAY_COUNTER = 94,
+  NVML_FI_DEV_REMAPPED_COR = 142,
+  NVML_FI_DEV_REMAPPED_UNC = 143,
+  NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN = 270,
+  NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN = 271,
+};
 #endif
 
 #ifndef WIDTH
@@ -38,6 +60,12 @@ typedef struct {
 #endif
 #ifndef NVLINK5
 #define NVLINK5 0
+#endif
+#ifndef FAILING
+#define FAILING 0
+#endif
+#ifndef VOLTA
+#define VOLTA 0
 #endif
 #ifndef GRACE
 #define GRACE 0
@@ -110,7 +138,32 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned l
   return OK;
 }
 
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length) {
+  snprintf(uuid, length, "GPU-%u", bus_of(device));
+  return OK;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor, unsigned *celsius) {
+  return *celsius = 61, sensor == NVML_TEMPERATURE_GPU ? OK : INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts) { return *milliwatts = 350500, OK; }
+
 #ifndef OLD
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set) { return *set = (nvmlEventSet_t)1, OK; }
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvmlEventSet_t set) {
+  return types == nvmlEventTypeXidCriticalError ? OK : NOT_SUPPORTED;
+}
+
+// A failing GPU has an Xid error after its first reading, and then falls off the bus.
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *event, unsigned timeout_ms) {
+  static int calls;
+  *event = (nvmlEventData_t){.eventType = nvmlEventTypeXidCriticalError, .eventData = 79};
+  calls += FAILING;
+  return calls == 2 ? OK : calls == 3 ? NVML_ERROR_GPU_IS_LOST : NVML_ERROR_TIMEOUT;
+}
+
 // The other half of the union is rubbish, as it may be in the real library.
 static int narrow(nvmlFieldValue_t *field, unsigned value) {
   field->value.ullVal = ~0ULL, field->value.uiVal = value, field->valueType = 1;
@@ -123,10 +176,21 @@ static int wide(nvmlFieldValue_t *field, unsigned long long value) {
 }
 
 static int read_field(nvmlDevice_t device, nvmlFieldValue_t *field) {
-  static unsigned long long readings[BUSES + 1][256][LINKS];
+  static unsigned long long readings[BUSES + 1][512][LINKS];
   unsigned long long n = readings[bus_of(device)][field->fieldId][field->scopeId % LINKS]++;
   int summed = !NO_LINKS && !NVLINK5 && field->scopeId == UINT32_MAX, single = NVLINK5 && field->scopeId < LINKS;
   switch (field->fieldId) {
+    case NVML_FI_DEV_ECC_SBE_VOL_TOTAL: return wide(field, 100 + FAILING * n * 5);
+    case NVML_FI_DEV_ECC_DBE_VOL_TOTAL: return wide(field, 100 + FAILING * n);
+    case NVML_FI_DEV_PCIE_REPLAY_COUNTER: return narrow(field, 100 + FAILING * n * 7);
+    case NVML_FI_DEV_REMAPPED_COR:
+    case NVML_FI_DEV_REMAPPED_UNC: return VOLTA ? NOT_SUPPORTED : narrow(field, 100 + FAILING * n);
+    case NVML_FI_DEV_RETIRED_SBE:
+    case NVML_FI_DEV_RETIRED_DBE: return VOLTA ? narrow(field, 100 + FAILING * n * 2) : NOT_SUPPORTED;
+    case NVML_FI_DEV_PERF_POLICY_POWER: return wide(field, n * 250000000);
+    case NVML_FI_DEV_PERF_POLICY_THERMAL:
+    case NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN:
+    case NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN: return wide(field, FAILING * n * 100000000);
     case 90: return NO_LINKS ? NOT_SUPPORTED : narrow(field, 25000);
     case 138: return summed ? wide(field, (1ULL << 40) + n * 10) : NOT_SUPPORTED;
     case 139: return summed ? wide(field, n * 20) : NOT_SUPPORTED;
