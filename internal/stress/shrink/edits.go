@@ -3,6 +3,7 @@ package shrink
 import (
 	"slices"
 
+	"github.com/gpuspin/gpuspin/internal/stress/model"
 	"github.com/gpuspin/gpuspin/internal/stress/program"
 )
 
@@ -74,12 +75,108 @@ func blockEdits(p program.Program) (edits []*edit) {
 	return edits
 }
 
+// focusEdits delete every block that holds none of the lines, and then all work beside the blocks that do.
+func focusEdits(p program.Program, lines []int) []*edit {
+	named := func(op *program.Op) bool {
+		for inner := range (program.Program{*op}).All() {
+			if slices.Contains(lines, inner.Line) {
+				return true
+			}
+		}
+		return false
+	}
+	var blocks, beside []int
+	var visit func(ops program.Program)
+	visit = func(ops program.Program) {
+		deeper := slices.ContainsFunc(ops, func(op program.Op) bool { return op.Code.HasBlock() && named(&op) })
+		for _, op := range ops {
+			switch {
+			case op.Code.HasBlock() && named(&op):
+				visit(op.Body)
+			case op.Code.HasBlock():
+				blocks = append(blocks, op.Line)
+			case deeper && op.Makes() == "" && !named(&op):
+				beside = append(beside, op.Line)
+			}
+		}
+	}
+	visit(p)
+	if len(lines) == 0 {
+		return nil
+	}
+	return []*edit{deleting(slices.Concat(blocks, beside)...), deleting(blocks...)}
+}
+
+// repeated puts the work of each thread, or else of the whole program, in a repeat.
+func repeated(p program.Program) program.Program {
+	wrap := func(ops program.Program) program.Program {
+		again := program.New(program.Repeat)
+		again.Number, again.Body = 10, ops
+		return program.Program{again}
+	}
+	if !slices.ContainsFunc(p, func(op program.Op) bool { return op.Code == program.NewThread }) {
+		return wrap(p)
+	}
+	p = slices.Clone(p)
+	for i := range p {
+		if p[i].Code == program.NewThread {
+			p[i].Body = wrap(p[i].Body)
+		}
+	}
+	return p
+}
+
+// tidied deletes the objects that no work uses, with their nodes and whatever syncs or destroys them.
+func tidied(p program.Program) program.Program {
+	for {
+		used := map[string]bool{}
+		for op := range p.All() {
+			names := op.Names[:]
+			switch {
+			case slices.Contains([]program.Code{program.Sync, program.Destroy, program.Unload, program.Join}, op.Code):
+				continue
+			case op.Code.IsNode():
+				// A node is of use if its graph is.
+				names = []string{op.Names[0], op.Names[2]}
+			case op.Code == program.EndCapture, op.Code == program.NewThread && len(op.Body) > 0:
+			case op.Makes() != "":
+				names = names[1:]
+			}
+			for _, name := range names {
+				used[name] = true
+			}
+			used[op.Reads] = true
+		}
+		next, _, err := model.Prune(p.Edit(func(op *program.Op) bool { return op.Makes() == "" || used[op.Makes()] }))
+		if err != nil || next.Operations() == p.Operations() {
+			return p
+		}
+		p = next
+	}
+}
+
+// kindDeletions each delete all the operations of one code, such as every sync.
+func kindDeletions(p program.Program) (edits []*edit) {
+	for _, code := range program.Codes() {
+		var lines []int
+		for op := range p.All() {
+			if op.Code == code && !code.HasBlock() && (op.Makes() == "" || code.IsNode()) {
+				lines = append(lines, op.Line)
+			}
+		}
+		if len(lines) > 1 {
+			edits = append(edits, deleting(lines...))
+		}
+	}
+	return edits
+}
+
 // deletions delete that many neighbours at a time, the last first. A chunk
-// spares kernels and streams, whose loss would take most of the program with it.
+// spares the objects that others need, whose loss would take much of the program with it.
 func deletions(p program.Program, chunk int) (edits []*edit) {
 	var lines []int
 	for op := range p.All() {
-		if !op.Code.HasBlock() && (chunk == 1 || op.Code != program.Load && op.Code != program.NewStream) {
+		if !op.Code.HasBlock() && (chunk == 1 || op.Makes() == "" || op.Code == program.KernelNode) {
 			lines = append(lines, op.Line)
 		}
 	}
@@ -95,9 +192,7 @@ func simplifications(p program.Program) []*edit {
 	plain := program.New(program.Launch)
 	edits := []*edit{
 		changing(func(op *program.Op) { op.Spin = 0 }),
-		changing(func(op *program.Op) { op.Shape.Block = plain.Shape.Block }),
-		changing(func(op *program.Op) { op.Shape.SharedBytes = 0 }),
-		changing(func(op *program.Op) { op.Priority = 0 }),
+		changing(func(op *program.Op) { op.Shape.Block, op.Shape.SharedBytes, op.Priority = plain.Shape.Block, 0, 0 }),
 	}
 	var earlier []*program.Op
 	for op := range p.All() {

@@ -20,10 +20,13 @@ import (
 type Shrinker struct {
 	// fails runs a program once. It is false once its context is done.
 	fails func(context.Context, program.Program) bool
-	width int
+	// width is how many candidates to try side by side.
+	width func() int
 	best  candidate
 	// tries is how many runs a candidate gets to fail in, since a fault may come and go.
 	tries int
+	// tidies is true once deleting unused objects has kept the fault, so every candidate is tidied.
+	tidies bool
 	// passed holds the text of each candidate that did not fail.
 	passed map[string]bool
 }
@@ -37,21 +40,24 @@ type candidate struct {
 	edits []*edit
 }
 
-// New starts from a legal program that has failed once. width is how many tries to make side by side.
-func New(p program.Program, width int, fails func(context.Context, program.Program) bool) *Shrinker {
+// New starts from a legal program that has failed once.
+func New(p program.Program, width func() int, fails func(context.Context, program.Program) bool) *Shrinker {
 	s := &Shrinker{fails: fails, width: width, tries: 1, passed: map[string]bool{}}
-	s.best, _ = newCandidate(p.Renumbered())
+	s.best, _ = s.newCandidate(p.Renumbered())
 	return s
 }
 
 // Program is the smallest so far.
 func (s *Shrinker) Program() program.Program { return s.best.program.Renumbered() }
 
-func newCandidate(p program.Program, edits ...*edit) (c candidate, usable bool) {
+func (s *Shrinker) newCandidate(p program.Program, edits ...*edit) (c candidate, usable bool) {
 	for _, e := range edits {
 		p = e.apply(p)
 	}
 	p, plan, err := model.Prune(p)
+	if err == nil && s.tidies {
+		p, plan, err = model.Prune(tidied(p))
+	}
 	if err != nil {
 		return c, false
 	}
@@ -96,39 +102,48 @@ func (s *Shrinker) Confirm(ctx context.Context) (failed, runs int) {
 
 // Narrow takes out whole features, and then all threads but one.
 func (s *Shrinker) Narrow(ctx context.Context) {
-	for tried := program.Features(0); ctx.Err() == nil; {
-		// Taking out a graph feature can leave plain graphs, which count as another.
-		untried := s.best.program.Features() &^ tried
-		if untried == 0 && tried != 0 {
-			return
-		}
-		tried |= untried
-		s.apply(ctx, append(featureEdits(untried), threadEdits(s.best.program)...))
-		if tried == 0 {
-			return
-		}
-	}
+	features := s.best.program.Features()
+	s.apply(ctx, append(featureEdits(features), threadEdits(s.best.program)...))
+	// Taking out a graph feature can leave plain graphs, which count as another.
+	s.apply(ctx, featureEdits(s.best.program.Features()&^features))
 }
 
-// Reduce takes out operations, and then lowers counts and options. It reports
-// whether it ended because no edit was left, and not for lack of time.
-func (s *Shrinker) Reduce(ctx context.Context) bool {
-	for progress := true; progress && ctx.Err() == nil; {
-		s.apply(ctx, blockEdits(s.best.program))
-		for chunk := s.best.program.Operations() / 6; chunk > 1; chunk /= 3 {
-			s.apply(ctx, deletions(s.best.program, chunk))
-		}
-		s.apply(ctx, deletions(s.best.program, 1))
-		before := s.best.program.Operations()
-		s.apply(ctx, simplifications(s.best.program))
-		s.apply(ctx, deletions(s.best.program, 1))
-		progress = s.best.program.Operations() < before
+// Reduce takes out operations, and then lowers counts and options. named are
+// lines of Program that the fault's message has named. Reduce reports whether
+// it ended because no edit was left, and not for lack of time.
+func (s *Shrinker) Reduce(ctx context.Context, named []int) bool {
+	s.best.program = s.Program()
+	s.apply(ctx, focusEdits(s.best.program, named))
+	s.amplify(ctx)
+	tidy := &edit{apply: tidied}
+	s.tidies = tidied(s.best.program).Operations() == s.best.program.Operations() || s.apply(ctx, []*edit{tidy})
+	const chunk = 3
+	for _, edits := range []func(program.Program) []*edit{
+		blockEdits, kindDeletions, simplifications,
+		func(p program.Program) []*edit { return deletions(p, chunk) },
+		func(p program.Program) []*edit { return deletions(p, 1) },
+	} {
+		s.apply(ctx, edits(s.best.program))
 	}
-	// A race needs its repeats, so they are kept until nothing else can go.
-	for s.apply(ctx, countEdits(s.best.program)) {
-		s.apply(ctx, slices.Concat(blockEdits(s.best.program), deletions(s.best.program, 1)))
+	s.tidies = false
+	// A race needs its repeats, so they are kept until little else can go.
+	for progress := true; progress; {
+		p := s.best.program
+		progress = s.apply(ctx, slices.Concat([]*edit{tidy}, countEdits(p), blockEdits(p), simplifications(p), deletions(p, 1)))
 	}
 	return ctx.Err() == nil
+}
+
+// amplify repeats the whole work of a fault that comes and goes. If it then always comes, each candidate needs one try.
+func (s *Shrinker) amplify(ctx context.Context) {
+	const runs = 4
+	if s.tries == 1 {
+		return
+	}
+	c, usable := s.newCandidate(repeated(s.best.program).Renumbered())
+	if usable && inParallel(runs, func() bool { return s.fails(ctx, c.program.Renumbered()) }) == runs {
+		s.best, s.tries = c, 1
+	}
 }
 
 // apply keeps as many of the edits as it can, and reports whether it kept any.
@@ -137,8 +152,9 @@ func (s *Shrinker) apply(ctx context.Context, fresh []*edit) (kept bool) {
 	var promising []*edit
 	for len(fresh)+len(promising) > 0 && ctx.Err() == nil {
 		var round []candidate
+		width := s.width()
 		add := func(edits ...*edit) bool {
-			c, usable := newCandidate(s.best.program, edits...)
+			c, usable := s.newCandidate(s.best.program, edits...)
 			if usable && c.text != s.best.text && !s.passed[c.text] && !slices.ContainsFunc(round, func(other candidate) bool { return other.text == c.text }) {
 				round = append(round, c)
 				return true
@@ -146,7 +162,7 @@ func (s *Shrinker) apply(ctx context.Context, fresh []*edit) (kept bool) {
 			return false
 		}
 		// The first is tried with the second, then with the third too, and so on.
-		for n := 1; n <= len(promising) && len(round) < s.width; {
+		for n := 1; n <= len(promising) && len(round) < width; {
 			if add(slices.Clone(promising[:n])...) {
 				n++
 			} else {
@@ -154,7 +170,7 @@ func (s *Shrinker) apply(ctx context.Context, fresh []*edit) (kept bool) {
 			}
 		}
 		unions := len(round)
-		for ; len(fresh) > 0 && len(round) < s.width; fresh = fresh[1:] {
+		for ; len(fresh) > 0 && len(round) < width; fresh = fresh[1:] {
 			add(fresh[0])
 		}
 		failing := s.try(ctx, round)
