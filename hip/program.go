@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -175,6 +176,16 @@ func (r *programRun) Progress() uint64 {
 		progress += shared(&r.threads[i].probe.returns) + shared(&r.threads[i].next)
 	}
 	return progress
+}
+
+func (r *programRun) Pausing() bool {
+	for i, thread := range r.plan.Threads {
+		next := shared(&r.threads[i].next)
+		if next < uint64(len(thread.Steps)) && shared(&r.threads[i].id) != 0 && slices.Contains([]program.Code{program.Pause, program.Resume}, thread.Steps[next].Code) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *programRun) Calls() string {

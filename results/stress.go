@@ -17,6 +17,9 @@ type StressConfig struct {
 	// the most lines that it has.
 	Threads    int `json:"threads"`
 	Operations int `json:"operations"`
+	// HangNs, if set, is how long a program may go without progress before it has
+	// hung. A pause or a resume still gets the whole stall timeout.
+	HangNs int64 `json:"hang_ns"`
 	// Program is a file to run in place of generated programs.
 	Program string `json:"program"`
 }

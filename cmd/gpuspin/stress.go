@@ -28,7 +28,7 @@ type programFlags struct {
 	Without    []string        `placeholder:"LIST" help:"Leave these features out. events+copies leaves out only programs with both."`
 	Operations flagvalue.Count `default:"80" placeholder:"N" help:"About the most lines in a program."`
 	Program    string          `placeholder:"FILE" help:"Run this program, and no generated one."`
-	Jobs       int             `placeholder:"N" help:"Processes that try programs side by side (default half of the CPUs, from 2 to 8)."`
+	Jobs       int             `placeholder:"N" help:"Processes that try programs side by side (default 3 for every 4 CPUs, from 2 to 12)."`
 }
 
 func (f *programFlags) config(term *console) (results.StressConfig, error) {
@@ -50,6 +50,7 @@ type stressCmd struct {
 	Programs *flagvalue.Count `placeholder:"N" xor:"length" help:"How many programs to run (default 100), or how often to run --program (default 1)."`
 	Duration *time.Duration   `placeholder:"TIME" xor:"length" help:"Run programs for this long, in place of --programs."`
 	Threads  flagvalue.Count  `short:"t" default:"8" placeholder:"N" help:"The most threads that a program runs side by side."`
+	Hang     time.Duration    `placeholder:"TIME" help:"A program has hung after this long without progress (default --stall-timeout)."`
 	Emit     string           `placeholder:"program|cuda|hip" help:"Print the first program, as text or as one C++ file, and run nothing."`
 	Budget   *time.Duration   `placeholder:"TIME" help:"The time for cutting failed programs down (default 2m, and 0 with --program)."`
 	Dir      string           `placeholder:"DIR" help:"Where to keep the files of a fault. The default is the temporary folder."`
@@ -78,6 +79,7 @@ func (c *stressCmd) Run(ctx context.Context, m *measurement) error {
 		config.Programs, budget = 1, 0
 	}
 	config.Threads, config.Programs = int(c.Threads), uint64(*cmp.Or(c.Programs, new(flagvalue.Count(config.Programs))))
+	config.HangNs = int64(c.Hang)
 	config.DurationNs, budget = int64(*cmp.Or(c.Duration, new(time.Duration))), *cmp.Or(c.Budget, &budget)
 	switch {
 	case c.Duration != nil && *c.Duration <= 0:

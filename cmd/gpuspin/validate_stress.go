@@ -69,7 +69,7 @@ func (c *validateCmd) programWorkload() ([]validate.Workload, error) {
 	return []validate.Workload{validate.Program(c.Program, file.Text, file.Program.Has(program.Pause, program.Resume))}, nil
 }
 
-func (c *validateCmd) search(ctx context.Context, term *console, parsed *kong.Context) error {
+func (c *validateCmd) search(ctx context.Context, term *console) error {
 	config, err := c.programFlags.config(term)
 	if err != nil {
 		return err
@@ -77,9 +77,6 @@ func (c *validateCmd) search(ctx context.Context, term *console, parsed *kong.Co
 	config.Programs = uint64(c.Programs)
 	if len(c.Threads) == 1 {
 		config.Threads = int(c.Threads[0])
-	}
-	if !given(parsed, "stall-timeout") {
-		c.StallTimeout = hunt.StallTimeout
 	}
 	options, device, err := c.options(term)
 	if err != nil {

@@ -4,16 +4,21 @@
 package hunt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
@@ -35,7 +40,7 @@ type Options struct {
 	Workload workload.Options
 	// ProfilerArgs are the flags of `gpuspin validate`. Without them no profiler is used.
 	ProfilerArgs []string
-	// Jobs is how many processes run at a time. Zero means half of the CPUs, from 2 to 8.
+	// Jobs is how many processes run at a time. Zero means three for every four CPUs, from 2 to 12.
 	Jobs int
 	// Dir is where the hunt makes a folder for its faults. Empty is the temporary folder.
 	Dir    string
@@ -48,6 +53,9 @@ type Hunt struct {
 	slots chan struct{}
 	// folder is made for the first fault.
 	folder func() (string, error)
+
+	// shrinkers counts the faults that are being worked on.
+	shrinkers atomic.Int64
 
 	mu       sync.Mutex
 	findings []*finding
@@ -69,7 +77,7 @@ type finding struct {
 // New returns a hunt with no faults.
 func New(options Options) *Hunt {
 	if options.Jobs == 0 {
-		options.Jobs = min(max(runtime.NumCPU()/2, 2), 8)
+		options.Jobs = min(max(runtime.NumCPU()*3/4, 2), 12)
 	}
 	return &Hunt{Options: options, slots: make(chan struct{}, options.Jobs), folder: sync.OnceValues(func() (string, error) {
 		if err := os.MkdirAll(filepath.Join(options.Dir, "."), 0o777); err != nil {
@@ -83,13 +91,16 @@ func New(options Options) *Hunt {
 	})}
 }
 
+// width shares the jobs among the faults. Tries side by side are partly wasted, so each takes no more than its share.
+func (h *Hunt) width() int { return (h.Jobs-1)/max(int(h.shrinkers.Load()), 1) + 1 }
+
 func (h *Hunt) newFinding(p program.Program, seed *uint64, blame string, failure model.Failure) *finding {
 	f := &finding{Fault: results.Fault{Blame: blame, Check: failure.Check, Detail: failure.Detail, Seed: seed}}
 	judge := h.bare
 	if blame == results.BlameProfiler {
 		judge = h.profiled
 	}
-	f.shrinker = shrink.New(p, h.Jobs, func(ctx context.Context, p program.Program) bool {
+	f.shrinker = shrink.New(p, h.width, func(ctx context.Context, p program.Program) bool {
 		v := h.try(ctx, judge, p)
 		i := slices.IndexFunc(v.failures, func(other model.Failure) bool { return other.Check == f.Check })
 		if i < 0 || v.blame != blame {
@@ -101,8 +112,34 @@ func (h *Hunt) newFinding(p program.Program, seed *uint64, blame string, failure
 	return f
 }
 
+// detail is what went wrong in the smallest program so far.
+func (f *finding) detail() string {
+	if detail, known := f.details.Load(f.shrinker.Program().String()); known {
+		return fmt.Sprint(detail)
+	}
+	return f.Detail
+}
+
+var lineNumber = regexp.MustCompile(`\bline (\d+)`)
+
+// namedLines are where to look first. They only order the tries, so a wrong one costs a try and no more.
+func (f *finding) namedLines() (lines []int) {
+	for _, match := range lineNumber.FindAllStringSubmatch(f.detail(), -1) {
+		line, _ := strconv.Atoi(match[1])
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// hidesAll is true for a fault that leaves no trace to check.
+func (f *finding) hidesAll() bool {
+	return f.Blame == results.BlameRuntime || slices.Contains(slices.Collect(maps.Values(failureChecks)), f.Check)
+}
+
 // narrow finds the features that a fault needs. One that does not come again is reported as it was.
 func (h *Hunt) narrow(ctx context.Context, f *finding) {
+	h.shrinkers.Add(1)
+	defer h.shrinkers.Add(-1)
 	f.Reproduced, f.Tries = f.shrinker.Confirm(ctx)
 	before := f.shrinker.Program().String()
 	if f.Reproduced > 0 {
@@ -136,7 +173,9 @@ func (h *Hunt) cutDown(ctx, shrinking context.Context, f *finding) {
 		return
 	}
 	before := f.shrinker.Program().String()
-	f.Minimal = f.shrinker.Reduce(shrinking)
+	h.shrinkers.Add(1)
+	f.Minimal = f.shrinker.Reduce(shrinking, f.namedLines())
+	h.shrinkers.Add(-1)
 	if f.shrinker.Program().String() != before {
 		f.Reproduced, f.Tries = 0, 0
 	}
@@ -152,7 +191,8 @@ func (h *Hunt) Faults() ([]results.Fault, error) {
 	defer h.mu.Unlock()
 	faults, errs := []results.Fault{}, []error{h.broken}
 	findings := slices.SortedStableFunc(slices.Values(h.findings), func(a, b *finding) int {
-		return a.shrinker.Program().Operations() - b.shrinker.Program().Operations()
+		p, q := a.shrinker.Program(), b.shrinker.Program()
+		return cmp.Or(p.Features().Count()-q.Features().Count(), p.Operations()-q.Operations())
 	})
 	var listed []*finding
 	for _, f := range findings {
@@ -176,9 +216,7 @@ func (h *Hunt) write(f *finding, p program.Program, number int) (results.Fault, 
 	}
 	fault := f.Fault
 	fault.Features, fault.Operations, fault.Threads = p.Features().List(), p.Operations(), len(plan.Threads)
-	if detail, known := f.details.Load(p.String()); known {
-		fault.Detail = fmt.Sprint(detail)
-	}
+	fault.Detail = f.detail()
 	dialect := emit.DialectOf(h.Workload.Backend)
 	source, err := dialect.Source(p, plan, fmt.Sprintf("A fault of the %s: %s", fault.Blame, fault.Detail))
 	if err != nil {

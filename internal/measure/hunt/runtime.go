@@ -22,6 +22,9 @@ func configArgs(c results.StressConfig) []string {
 	if c.DurationNs != 0 {
 		args[len(args)-1] = "--duration=" + time.Duration(c.DurationNs).String()
 	}
+	if c.HangNs != 0 {
+		args = append(args, "--hang="+time.Duration(c.HangNs).String())
+	}
 	if c.Features != "" {
 		args = append(args, "--features="+c.Features)
 	}

@@ -136,7 +136,8 @@ func (s *search) next(more func() bool) (program.Program, *uint64) {
 	}
 	options := s.options
 	for _, f := range s.findings {
-		if f.narrowed {
+		// A fault in the trace hides only the checks that it fails, so half of the programs may still have its features.
+		if f.narrowed && (f.hidesAll() || s.started%2 == 0 && f.avoid != generate.Combination{}) {
 			options.Avoid = append(slices.Clip(options.Avoid), f.avoid)
 		}
 	}
@@ -179,5 +180,9 @@ func (s *search) note(p program.Program, seed *uint64, v verdict, took time.Dura
 // knows reports whether a fault found so far may explain a failure. While one is
 // being narrowed it may explain any of its check. Another fault will come again.
 func (h *Hunt) knows(p program.Program, check string) bool {
-	return slices.ContainsFunc(h.findings, func(f *finding) bool { return f.Check == check && (!f.narrowed || f.avoid.In(p)) })
+	return slices.ContainsFunc(h.findings, func(f *finding) bool {
+		// A runtime's fault that comes and goes may spare the bare run, and then looks like the profiler's doing.
+		alike := f.Check == check || f.Blame == results.BlameRuntime && check == failureChecks[validate.Disturbed]
+		return alike && (!f.narrowed || f.avoid.In(p))
+	})
 }

@@ -25,10 +25,6 @@ import (
 	"github.com/gpuspin/gpuspin/workload"
 )
 
-// StallTimeout is the most that a try may go without progress. No step of a
-// legal program takes a tenth of that, and a hang must be tried many times.
-const StallTimeout = 5 * time.Second
-
 // A verdict is what one try found.
 type verdict struct {
 	// judged is false if the try was cut off, or broke.
@@ -121,9 +117,7 @@ func (h *Hunt) stress(ctx context.Context, dir string, options workload.Options,
 }
 
 func (h *Hunt) bare(ctx context.Context, path string) (verdict, error) {
-	options := h.Workload
-	options.StallTimeout = min(options.StallTimeout, StallTimeout)
-	result, err := h.stress(ctx, filepath.Dir(path), options, "--program="+path)
+	result, err := h.stress(ctx, filepath.Dir(path), h.Workload, "--program="+path, "--hang="+min(validate.HangLimit(0), h.Workload.StallTimeout).String())
 	v := verdict{blame: results.BlameRuntime}
 	if ended, ok := errors.AsType[*childError](err); ok && !ended.state.Exited() {
 		v.failures = []model.Failure{{Check: model.CrashCheck, Detail: "the process ended with " + ended.state.String()}}
@@ -152,7 +146,7 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 		return v, coded(err)
 	}
 	if len(report.Workloads) == 1 && report.Workloads[0].BareFailure != nil {
-		return h.blameRuntime(ctx, path, report.Workloads[0].BareFailure.Message)
+		return bareVerdict(report.Workloads[0].BareFailure)
 	}
 	if !report.Judged() {
 		return v, fmt.Errorf("a program could not be judged: %s", *cmp.Or(report.Error, new("no reason was given")))
@@ -163,7 +157,7 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 	} else if attempt.Trace != nil {
 		v.checks = attempt.Trace.Checks
 		for _, check := range v.checks {
-			if check.Status == verify.Fail {
+			if check.Status == verify.Fail && check.SameAs == "" {
 				v.failures = append(v.failures, model.Failure{Check: check.Name, Detail: check.Detail})
 			}
 		}
@@ -171,11 +165,12 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 	return v, nil
 }
 
-// blameRuntime is for a program that failed with no profiler. It runs it again to learn the check.
-func (h *Hunt) blameRuntime(ctx context.Context, path, message string) (verdict, error) {
-	v, err := h.bare(ctx, path)
-	if err == nil && len(v.failures) == 0 {
-		v.failures = []model.Failure{{Check: "bare run", Detail: message}}
+func bareVerdict(failure *validate.BareFailure) (verdict, error) {
+	switch {
+	case failure.Program != nil:
+		return verdict{blame: results.BlameRuntime, failures: []model.Failure{{Check: failure.Program.Check, Detail: failure.Program.Detail}}}, nil
+	case failure.Killed:
+		return verdict{blame: results.BlameRuntime, failures: []model.Failure{{Check: model.CrashCheck, Detail: "the process " + failure.Ending}}}, nil
 	}
-	return v, err
+	return verdict{}, failure
 }

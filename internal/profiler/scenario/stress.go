@@ -2,7 +2,11 @@ package scenario
 
 // StressCommand runs one stress program. pauses says whether it pauses the profiler.
 func StressCommand(text string, pauses bool) *Command {
-	// Healthy profilers were seen to slow a program down by less than a tenth of this.
+	// A program is over in milliseconds, so a profiler's cost for each new kernel and graph is many times its length.
 	const timeFactor = 200
-	return &Command{Name: "stress", Input: &Input{Flag: "--program", Name: "program.txt", Content: []byte(text)}, Pauses: pauses, TimeFactor: timeFactor}
+	return &Command{
+		// The files of a fault stay in the attempt's folder, and go with it.
+		Name: "stress", Args: []string{"--dir=."}, Input: &Input{Flag: "--program", Name: "program.txt", Content: []byte(text)},
+		Pauses: pauses, TimeFactor: timeFactor,
+	}
 }

@@ -34,6 +34,9 @@ func (s *Session) profiledCommand(w Workload, dir string) (command, error) {
 	if err != nil {
 		return command{}, err
 	}
+	if w.Command == string(results.Stress) {
+		target = append(target, "--hang="+min(HangLimit(s.bare.timed), s.options.StallTimeout).String())
+	}
 	return command{
 		argv: p.argv(filepath.Join(dir, traceDir), w.Pauses, target),
 		env:  slices.Concat(p.env, s.options.Env), dir: dir, log: filepath.Join(dir, logFile),

@@ -40,14 +40,18 @@ func (s *Session) runBare(ctx context.Context, w Workload) (*Speed, error) {
 	if err != nil {
 		return nil, err
 	}
+	result, err := results.Read(filepath.Join(dir, resultFile))
 	if !w.exitedWell(end.status) {
 		code := exit.Code(end.status.ExitStatus())
 		if code < exit.Check || code > exit.Stall {
 			code = exit.Runtime
 		}
-		return nil, code.Wrap(&BareFailure{ExitCode: int(code), Ending: end.describe(), Message: strings.Join(complaints(bare.log), "\n")})
+		failure := &BareFailure{ExitCode: int(code), Ending: end.describe(), Message: strings.Join(complaints(bare.log), "\n"), Killed: end.status.Signaled()}
+		if err == nil && len(result.Runs) > 0 && result.Runs[0].Stress != nil {
+			failure.Program = result.Runs[0].Stress.Failure
+		}
+		return nil, code.Wrap(failure)
 	}
-	result, err := results.Read(filepath.Join(dir, resultFile))
 	if err != nil {
 		return nil, err
 	}

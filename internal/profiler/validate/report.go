@@ -76,6 +76,10 @@ type BareFailure struct {
 	// Ending reads like "exited with status 1" or "was killed by SIGSEGV".
 	Ending  string `json:"ending"`
 	Message string `json:"message"`
+	// Killed means that a signal ended it.
+	Killed bool `json:"killed,omitempty"`
+	// Program is set if it was a stress program that failed a check.
+	Program *results.StressFailure `json:"program,omitempty"`
 }
 
 func (f *BareFailure) Error() string {

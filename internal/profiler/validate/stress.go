@@ -3,6 +3,7 @@ package validate
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
@@ -31,6 +32,12 @@ func Program(path, text string, pauses bool) Workload {
 		Name: "program", Command: command.Name, Args: command.Args, Input: command.Input, Again: []string{"--program=" + path},
 		Pauses: pauses, TimeFactor: command.TimeFactor,
 	}
+}
+
+// HangLimit is how long a stress program may go without progress, given the time
+// that all of it took with no profiler. A hang must be tried many times, so it is short.
+func HangLimit(bare time.Duration) time.Duration {
+	return (3*time.Second + 2*bare).Round(time.Millisecond)
 }
 
 // StressReport is the report of a search. bare is any of its results with no

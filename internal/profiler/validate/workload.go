@@ -93,6 +93,11 @@ func (s *Session) timeLimit(w Workload) time.Duration {
 	// Profilers slow the set-up too, and the bare run's shows how busy the machine is.
 	const setUpFactor = 4
 	cost := s.options.Profiler.cost
+	if w.Pauses {
+		// A profiler may write a whole report at each pause.
+		const reports = 4
+		cost.fixed *= reports
+	}
 	return time.Duration(w.TimeFactor*float64(s.bare.timed)) + setUpFactor*max(s.bare.wall-s.bare.timed, 0) +
 		cost.fixed + time.Duration(s.bare.records)*cost.perRecord
 }

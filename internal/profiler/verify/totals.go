@@ -38,9 +38,12 @@ func (q *verification) checkTrace(listing profile.Listing) {
 	if q.renamed {
 		q.note("kernels named %q were taken for the result's, as rocprofv3 --kernel-rename writes them", kernel.Mark)
 	}
+	q.checkDropped(listing.Sources)
+}
 
-	t = &q.check.dropped
-	for _, source := range listing.Sources {
+func (q *verification) checkDropped(sources []profile.Source) {
+	t := &q.check.dropped
+	for _, source := range sources {
 		switch {
 		case source.Dropped == nil:
 			t.skip("the trace does not say how many records the profiler dropped")

@@ -27,7 +27,7 @@ type Options struct {
 // Validate refuses a check that does not exist.
 func (o Options) Validate() error {
 	for _, name := range o.Require {
-		if !isAll(name) && !slices.ContainsFunc(CheckNames(), func(check string) bool { return names(name, check) }) {
+		if !isAll(name) && !isStressCheck(name) && !slices.ContainsFunc(CheckNames(), func(check string) bool { return names(name, check) }) {
 			return exit.Usage.Errorf("--require: there is no check %q: choose from all, %s", name, strings.Join(CheckNames(), ", "))
 		}
 	}
@@ -80,6 +80,12 @@ func (q *verification) note(format string, args ...any) {
 func Files(ctx context.Context, result *results.Result, paths []string, options Options) (*Verdict, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
+	}
+	if isStress(result) {
+		return stressFiles(ctx, result, paths, options)
+	}
+	if i := slices.IndexFunc(options.Require, isStressCheck); i >= 0 {
+		return nil, exit.Usage.Errorf("--require: %s is checked only for stress programs", options.Require[i])
 	}
 	expected, err := expect(result)
 	if err != nil {

@@ -50,6 +50,9 @@ func (c Combination) In(p program.Program) bool {
 // Program returns the program of a seed, and its plan. Both are nil if the
 // options avoid everything.
 func Program(seed uint64, options Options) (program.Program, *model.Plan) {
+	if slices.Contains(options.Avoid, Combination{}) {
+		return nil, nil
+	}
 	random := rand.New(rand.NewPCG(seed, 0x67707573_70696e))
 	// An attempt is lost if it is too large, or if pruning leaves it a feature that must be avoided.
 	for range 100 {
@@ -85,7 +88,8 @@ func newGenerator(random *rand.Rand, options Options) *generator {
 	// A short list of features is what the user wants tested, so most of it is used.
 	share := max(pick(g, 0.2, 0.35, 0.5), 2/float64(options.Features.Count()+1))
 	for feature := range options.Features.Each() {
-		if g.chance(share) {
+		// Some profilers take seconds over each window, so a long list of features has fewer.
+		if g.chance(share) && (feature != program.ProfilerWindows || options.Features.Count() < 4 || g.chance(0.4)) {
 			g.features |= feature
 		}
 	}

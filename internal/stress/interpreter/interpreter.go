@@ -26,6 +26,8 @@ type Run interface {
 	Progress() uint64
 	// Calls says what each thread that has not ended is doing.
 	Calls() string
+	// Pausing reports whether a thread is in a pause or a resume, where a profiler may write a whole report.
+	Pausing() bool
 	// Stop makes each thread end after the step that it is in.
 	Stop()
 	// Err is the first call that failed, or a *CrashError.

@@ -86,6 +86,7 @@ func (b *builder) presence(window int, end position) Presence {
 }
 
 func (b *builder) settleWindows() {
+	b.plan.Pauses = len(b.controls) > 0
 	for i := range b.plan.Work {
 		w := &b.plan.Work[i]
 		w.Traced = b.presence(w.window, w.position)

@@ -9,7 +9,6 @@ package model
 
 import (
 	"hash/fnv"
-	"time"
 
 	"github.com/gpuspin/gpuspin/internal/stress/program"
 )
@@ -51,6 +50,8 @@ type Plan struct {
 	// Work is in an order in which it could run.
 	Work    []Work
 	Markers []Marker
+	// Pauses reports whether it pauses or resumes a profiler.
+	Pauses bool
 
 	// steps is by tag.
 	steps []StepID
@@ -81,7 +82,8 @@ type Step struct {
 	// Buffer is the object of Op.Reads, or None.
 	Buffer int
 	// Index is the first of the threads that it starts or joins, its while
-	// node's counter, or its marker. Count is the number of those threads.
+	// node's counter, its marker, or the work that its sync waits for.
+	// Count is the number of those threads.
 	Index, Count int
 }
 
@@ -195,12 +197,15 @@ func (p *Plan) Count(kind WorkKind) (n int) {
 // Steps counts the steps of all threads.
 func (p *Plan) Steps() int { return len(p.steps) }
 
-// Spin is the time that the kernels are asked to take, one after another.
-func (p *Plan) Spin() (total time.Duration) {
-	for i := range p.Work {
-		if w := &p.Work[i]; w.Kind == KernelRun {
-			total += p.Step(w.Step).Spin
-		}
+// Copy returns a copy's direction, which is h2d, d2h or d2d, and its size.
+func (p *Plan) Copy(w *Work) (direction string, bytes int) {
+	step := p.Step(w.Step)
+	switch to, from := p.Buffers[step.Objects[0]], p.Buffers[step.Objects[1]]; {
+	case from.OnHost:
+		return "h2d", to.Bytes
+	case to.OnHost:
+		return "d2h", to.Bytes
+	default:
+		return "d2d", to.Bytes
 	}
-	return total
 }

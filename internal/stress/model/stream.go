@@ -41,7 +41,9 @@ func (t *thread) playStream(c *call) error {
 	case program.Wait:
 		return t.wait(first, second)
 	case program.Sync:
-		return t.sync(first)
+		err := t.sync(first)
+		c.Index = t.at.work
+		return err
 	case program.Destroy:
 		return t.destroy(first, c.Line)
 	}

@@ -86,7 +86,7 @@ func (r *stressRun) execute(run *results.Run) error {
 	}
 	failure := results.StressFailure{Check: found.Check, Detail: found.Detail, Seed: failed.seed, Device: r.devices[failed.worker].Info().Ordinal, Text: failed.text}
 	run.Stress.Failure, run.Stress.Programs = &failure, run.Stress.Programs+1
-	name := r.config.Program
+	name := "the program"
 	if failed.seed != nil {
 		name = fmt.Sprint("the program of seed ", *failed.seed)
 	}
@@ -153,20 +153,10 @@ func (r *stressRun) try(t *watchdog.Task, a attempt) error {
 		return err
 	}
 	r.current.Store(&a)
-	for progress := uint64(0); !a.run.Wait(watchdog.Interval); {
-		if err := t.Stopped(); err != nil {
-			a.run.Stop()
-			a.run.Wait(5 * watchdog.Interval)
-			return err
-		}
-		if now := a.run.Progress(); now != progress {
-			progress = now
-			t.Tick()
-		}
-	}
-	if err := a.run.Err(); err != nil {
+	if err := r.await(t, a.run); err != nil {
 		a.run.Stop()
-		return callFailed(err)
+		a.run.Wait(5 * watchdog.Interval)
+		return err
 	}
 	var outcome *model.Outcome
 	_ = t.Rest(func() error {
@@ -186,6 +176,25 @@ func (r *stressRun) try(t *watchdog.Task, a attempt) error {
 	defer r.mu.Unlock()
 	r.detail.Programs++
 	return t.Stopped()
+}
+
+func (r *stressRun) await(t *watchdog.Task, run interpreter.Run) error {
+	hang, since := time.Duration(r.config.HangNs), time.Now()
+	for progress := uint64(0); !run.Wait(watchdog.Interval); {
+		switch now := run.Progress(); {
+		case t.Stopped() != nil:
+			return t.Stopped()
+		case now != progress:
+			progress, since = now, time.Now()
+			t.Tick()
+		case hang != 0 && time.Since(since) > hang && !run.Pausing():
+			return exit.Stall.Wrap(&watchdog.StallError{Task: taskName, Call: run.Calls(), Timeout: hang})
+		}
+	}
+	if err := run.Err(); err != nil {
+		return callFailed(err)
+	}
+	return nil
 }
 
 func (r *stressRun) count(a attempt, ledger *model.Ledger, times *interpreter.Times, outcome *model.Outcome, binding *results.Binding) {

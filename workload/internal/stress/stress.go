@@ -43,7 +43,8 @@ func (e *Engine) Check(c results.StressConfig) (results.StressConfig, error) {
 	_, err := generate.OptionsOf(c, "", 0)
 	err = cmp.Or(err,
 		setting.Within("Programs", c.Programs, leastPrograms, harness.MaxCount),
-		setting.Within("DurationNs", time.Duration(c.DurationNs), 0, harness.MaxDuration))
+		setting.Within("DurationNs", time.Duration(c.DurationNs), 0, harness.MaxDuration),
+		setting.Within("HangNs", time.Duration(c.HangNs), 0, harness.MaxDuration))
 	if err != nil || c.Program == "" {
 		return c, err
 	}
