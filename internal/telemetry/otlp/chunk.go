@@ -1,6 +1,10 @@
 package otlp
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 const (
 	// chunkBytes is under the smallest common limit on a request, nginx's 1 MiB.
@@ -8,6 +12,9 @@ const (
 	// groupBytes allows for the resource that heads a group.
 	groupBytes = 1024
 )
+
+// buffers saves the collector from clearing and freeing a megabyte for each request.
+var buffers = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
 // A group is the encoded spans of one resource.
 type group struct {
@@ -25,6 +32,13 @@ func (c chunk) size() (bytes int, spans uint64) {
 		spans += g.spans
 	}
 	return bytes, spans
+}
+
+// release follows the last use of a whole chunk.
+func (c chunk) release() {
+	if data := c[0].data; cap(data) == chunkBytes {
+		buffers.Put((*[chunkBytes]byte)(data[:chunkBytes]))
+	}
 }
 
 // cut splits a chunk of protobuf spans after at most limit bytes, but never
@@ -84,7 +98,7 @@ func (c *chunker) Write(resource *Resource, span *Span) error {
 func (c *chunker) groupOf(resource *Resource) *group {
 	if len(c.open) == 0 {
 		// Most chunks have one group, which then never has to grow.
-		c.open = chunk{{resource: resource, data: make([]byte, 0, chunkBytes)}}
+		c.open = chunk{{resource: resource, data: buffers.Get().(*[chunkBytes]byte)[:0]}} //nolint:errcheck // the pool holds no other type
 		c.groups, c.last, c.bytes = map[*Resource]int{resource: 0}, 0, groupBytes
 	}
 	if c.open[c.last].resource != resource {

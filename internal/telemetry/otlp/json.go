@@ -23,6 +23,7 @@ func WriteJSON(w io.Writer, produce func(Writer) error) error {
 			text = appendJSONGroup(append(text, separator...), g)
 			separator = ",\n"
 		}
+		c.release()
 		_, err := w.Write(text)
 		return err
 	}}

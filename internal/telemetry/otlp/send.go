@@ -40,7 +40,10 @@ func (r *Receiver) Send(ctx context.Context, produce func(Writer) error) (Receip
 	requests, ctx := errgroup.WithContext(ctx)
 	requests.SetLimit(requestsInFlight)
 	spans := &chunker{encode: appendWireSpan, emit: func(c chunk) error {
-		requests.Go(func() error { return s.deliver(ctx, c) })
+		requests.Go(func() error {
+			defer c.release()
+			return s.deliver(ctx, c)
+		})
 		return context.Cause(ctx)
 	}}
 	err = produce(spans)

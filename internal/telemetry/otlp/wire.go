@@ -1,6 +1,8 @@
 package otlp
 
 import (
+	"encoding/binary"
+
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -15,11 +17,10 @@ import (
 // appendWireSpan appends one entry of ScopeSpans.spans.
 func appendWireSpan(b []byte, s *Span) []byte {
 	b, span := openField(b, 2)
-	b = appendBytes(b, 1, s.Trace[:])
-	b = appendBytes(b, 2, s.ID[:])
+	b = appendID(appendID(b, 1, s.Trace[:]), 2, s.ID[:])
 	b = appendString(b, 3, s.TraceState)
 	if s.Parent.IsValid() {
-		b = appendBytes(b, 4, s.Parent[:])
+		b = appendID(b, 4, s.Parent[:])
 	}
 	b = appendString(b, 5, s.Name)
 	b = appendVarint(b, 6, uint64(tracepb.Span_SPAN_KIND_INTERNAL))
@@ -36,8 +37,8 @@ func appendWireSpan(b []byte, s *Span) []byte {
 	}
 	for i := range s.Links {
 		b, inner = openField(b, 13)
-		b = appendBytes(b, 1, s.Links[i].Trace[:])
-		b = closeField(appendBytes(b, 2, s.Links[i].Span[:]), inner)
+		b = appendID(b, 1, s.Links[i].Trace[:])
+		b = closeField(appendID(b, 2, s.Links[i].Span[:]), inner)
 	}
 	if s.Error != "" {
 		b, inner = openField(b, 15)
@@ -62,6 +63,10 @@ func appendWireAttributes(b []byte, field protowire.Number, attributes []Attribu
 	var pair, value int
 	for i := range attributes {
 		a := &attributes[i]
+		if a.kind == kindInt && len(a.Key) <= longestShortKey {
+			b = appendShortInt(b, field, a)
+			continue
+		}
 		b, pair = openField(b, field)
 		b, value = openField(appendString(b, 1, a.Key), 2)
 		switch a.kind {
@@ -79,6 +84,19 @@ func appendWireAttributes(b []byte, field protowire.Number, attributes []Attribu
 	return b
 }
 
+// longestShortKey leaves room for any integer in a message whose length takes one byte.
+const longestShortKey = 100
+
+// appendShortInt writes nearly every attribute of a kernel or a launch. It works
+// out the lengths first, and so needs no second look at what it has written.
+func appendShortInt(b []byte, field protowire.Number, a *Attribute) []byte {
+	const keyTag, valueTag, intTag = 1<<3 | byte(protowire.BytesType), 2<<3 | byte(protowire.BytesType), 3 << 3
+	valueSize := 1 + protowire.SizeVarint(a.bits)
+	b = append(b, byte(protowire.EncodeTag(field, protowire.BytesType)), byte(4+len(a.Key)+valueSize), keyTag, byte(len(a.Key)))
+	b = append(append(b, a.Key...), valueTag, byte(valueSize), intTag)
+	return binary.AppendUvarint(b, a.bits)
+}
+
 // sampled is the W3C trace flag that every span carries.
 const sampled = 1
 
@@ -92,11 +110,12 @@ func appendVarint(b []byte, field protowire.Number, v uint64) []byte {
 }
 
 func appendFixed(b []byte, field protowire.Number, v uint64) []byte {
-	return protowire.AppendFixed64(appendTag(b, field, protowire.Fixed64Type), v)
+	return binary.LittleEndian.AppendUint64(appendTag(b, field, protowire.Fixed64Type), v)
 }
 
-func appendBytes(b []byte, field protowire.Number, v []byte) []byte {
-	return protowire.AppendBytes(appendTag(b, field, protowire.BytesType), v)
+// appendID serves an id, whose length takes one byte.
+func appendID(b []byte, field protowire.Number, id []byte) []byte {
+	return append(append(b, byte(protowire.EncodeTag(field, protowire.BytesType)), byte(len(id))), id...)
 }
 
 func appendString(b []byte, field protowire.Number, v string) []byte {
