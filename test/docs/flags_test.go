@@ -12,7 +12,7 @@ import (
 // foreign lists other programs' flags. A page may use those of a program that it names.
 var foreign = map[string]string{
 	"cmake":     "--build",
-	"docker":    "--build-arg --device --gpus --group-add --rm",
+	"docker":    "--build-arg --config --enable-feature --web --device --gpus --group-add --rm",
 	"container": "--device --group-add",
 	"mpirun":    "--bind-to",
 	"ncu":       "--cache-control --clock-control --csv --log-file --metrics --target-processes",
