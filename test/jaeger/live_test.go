@@ -28,7 +28,8 @@ func startPrometheus(t *testing.T) prometheus {
 		t.Fatal("GPUSPIN_TEST_PROMETHEUS is not set: run make test-jaeger")
 	}
 	port := freePorts(t, 1)[0]
-	log := serve(t, nil, "bash", filepath.Join(programs.Root, "tools", "prometheus", "serve.sh"), program, t.TempDir(), port)
+	log := serve(t, nil, program, "--config.file=/dev/null", "--storage.tsdb.path="+t.TempDir(), "--web.listen-address=127.0.0.1:"+port,
+		"--web.enable-otlp-receiver", "--enable-feature=exemplar-storage")
 	eventually(t, "Prometheus to be ready", func() bool { return strings.Contains(log.text(), "Server is ready") })
 	return prometheus("http://127.0.0.1:" + port)
 }

@@ -1,6 +1,8 @@
 # Jaeger is built from its Go module, which takes minutes the first time and has
 # no web page. Set JAEGER to the program of a Jaeger release to use that instead.
 JAEGER ?= .cache/bin/jaeger
+# So is Prometheus: Debian builds it without the OTLP receiver, and conda-forge's
+# is from before there was one. PROMETHEUS may name a release of version 3.
 PROMETHEUS ?= .cache/bin/prometheus
 
 .PHONY: jaeger prometheus test-jaeger bench-export
@@ -11,7 +13,8 @@ jaeger: $(JAEGER)
 	$(abspath $(JAEGER)) --config tools/jaeger/jaeger.yaml
 
 prometheus: $(PROMETHEUS)
-	tools/prometheus/serve.sh $(abspath $(PROMETHEUS)) build/prometheus
+	$(abspath $(PROMETHEUS)) --config.file=/dev/null --storage.tsdb.path=build/prometheus \
+		--web.listen-address=127.0.0.1:9090 --web.enable-otlp-receiver --enable-feature=exemplar-storage
 
 test-jaeger: $(JAEGER) $(PROMETHEUS)
 	GPUSPIN_TEST_JAEGER=$(abspath $(JAEGER)) GPUSPIN_TEST_PROMETHEUS=$(abspath $(PROMETHEUS)) \
@@ -23,5 +26,6 @@ bench-export:
 .cache/bin/jaeger: tools/jaeger/go.mod
 	go -C tools/jaeger build -o $(CURDIR)/$@ github.com/jaegertracing/jaeger/cmd/jaeger
 
-.cache/bin/prometheus:
-	tools/prometheus/install.sh $@
+# The tag leaves out service discovery, which is most of the build.
+.cache/bin/prometheus: tools/prometheus/go.mod
+	go -C tools/prometheus build -tags remove_all_sd -o $(CURDIR)/$@ github.com/prometheus/prometheus/cmd/prometheus
