@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/internal/stress/program"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -13,8 +14,9 @@ const featuresField, withoutField = setting.Field("Features"), setting.Field("Wi
 
 // OptionsOf reads a config. It refuses a feature that is asked for by name and
 // is among those that the backend lacks.
-func OptionsOf(c results.StressConfig, backend string, lacking program.Features) (Options, error) {
+func OptionsOf(c results.StressConfig, backendName string, lacking program.Features) (Options, error) {
 	o := Options{Features: program.AllFeatures, Lacking: lacking, Threads: c.Threads, Operations: c.Operations}
+	o.PinReplays = backend.Named(backendName).ReplaysMayOverlap
 	if err := cmp.Or(setting.Within("Threads", c.Threads, 1, MaxThreads), setting.Within("Operations", c.Operations, 1, MaxOperations)); err != nil {
 		return o, err
 	}
@@ -24,7 +26,7 @@ func OptionsOf(c results.StressConfig, backend string, lacking program.Features)
 			return o, setting.Errorf("%s: %w", featuresField, err)
 		}
 		if missing := asked & lacking; missing != 0 {
-			return o, setting.Errorf("%s: the %s backend lacks %s", featuresField, backend, missing)
+			return o, setting.Errorf("%s: the %s backend lacks %s", featuresField, backendName, missing)
 		}
 		o.Features = asked
 	}

@@ -23,6 +23,8 @@ type Options struct {
 	// finished program, so that the rest of it is the same on every backend.
 	Lacking program.Features
 	Avoid   []Combination
+	// PinReplays is for a runtime that orders a graph's replays only within a stream.
+	PinReplays bool
 	// Threads is the most that work side by side.
 	Threads int
 	// Operations is about the most lines in a program.
@@ -58,6 +60,9 @@ func Program(seed uint64, options Options) (program.Program, *model.Plan) {
 	for range 100 {
 		g := newGenerator(random, options)
 		draft := g.main().Renumbered().Without(program.AllFeatures&^g.features | options.Lacking).Renumbered()
+		if options.PinReplays {
+			draft = pinReplays(draft).Renumbered()
+		}
 		p, plan, err := model.Prune(draft)
 		if err == nil && p.Operations() < draft.Operations() {
 			p, plan, err = model.Prune(p.Renumbered())

@@ -48,6 +48,9 @@ type Backend struct {
 	// CollectiveGraphsSince is the first major version of the runtime that
 	// replays a graph of collectives correctly.
 	CollectiveGraphsSince int
+	// ReplaysMayOverlap says that launches of one executable graph on different
+	// streams do not wait for each other.
+	ReplaysMayOverlap bool
 	// LinksInKFD says that the driver lists the links between GPUs in sysfs.
 	LinksInKFD bool
 	// GridThreadBits, unless it is 0, is the width of the count of threads in a launch.

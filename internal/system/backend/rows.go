@@ -37,7 +37,7 @@ var HIP = &Backend{
 	Queues:        Library{Name: "ROCr", Files: []string{"libhsa-runtime64.so.1"}, WithRuntime: true, Cure: "install the one that goes with this HIP runtime"},
 	FormatVersion: func(v int) string { return fmt.Sprintf("%d.%d.%d", v/10_000_000, v/100_000%100, v%100_000) },
 
-	CopiesWithKernels: true, StagesPageableCopies: true, PeerCopiesLookLocal: true, LinksInKFD: true,
+	CopiesWithKernels: true, StagesPageableCopies: true, PeerCopiesLookLocal: true, LinksInKFD: true, ReplaysMayOverlap: true,
 	// HIP 5 may skip a graph's kernels after its first launch.
 	CollectiveGraphsSince: 6,
 	GridThreadBits:        32,
