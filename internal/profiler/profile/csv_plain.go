@@ -36,6 +36,9 @@ func bindPlain(s *sheet) func() error {
 			r.Kind = Copy
 		case bytes.EqualFold(word, []byte("call")):
 			r.Kind, r.Role = Call, s.roles.of(s.text(s.name))
+			if s.text(s.name) == "" {
+				s.fail(s.name, errors.New("must name the function of a call"))
+			}
 		case bytes.EqualFold(word, []byte("launch")):
 			r.Kind, r.Role = Call, Launch
 			if s.roles.of(s.text(s.name)) == GraphLaunch {

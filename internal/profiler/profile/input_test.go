@@ -121,6 +121,7 @@ func TestBadInputNamesThePlace(t *testing.T) {
 		header + "k,1,2\nk,1000,10":                     "line 3: the file is cut off",
 		header + "k,1,2\n\"k(int,\nint":                 "line 3: the file is cut off inside a quoted cell",
 		"kind," + header + "span,k,1,2\n":               `line 2: kind "span" is not kernel`,
+		"kind," + header + "call,,1,2\n":                "must name the function",
 		"kind,count," + header + ",,k,1,2\n":            "must have a row of kind dropped",
 		"n\x00a\x00m\x00e\x00":                          "UTF-16 without a byte order mark",
 		"PK\x03\x04":                                    "save the sheet as CSV",

@@ -178,7 +178,8 @@ func readRPDJSON(r *reader) error {
 			return err
 		}
 		record := c.record(e)
-		if gpus[e.Process] {
+		// Rows can be renamed in a viewer, so a kernel is known by its type too.
+		if gpus[e.Process] || e.Name != args.Description && slices.Contains([]word{"KernelExecution", "ConcurrentKernel", "Kernel"}, args.Description) {
 			if !record.setOperation(string(args.Description), string(e.Name)) {
 				return nil
 			}
