@@ -141,7 +141,7 @@ func (q *verification) inAll(t *tally) bool {
 	case &c.marks:
 		return markers
 	case &c.ranges:
-		return markers && !q.anyRun(func(r *run) bool { return r.partial() || r.unseen })
+		return markers && !q.options.Window
 	case &c.durations:
 		return !q.anySource(func(s profile.Source) bool { return s.Replayed }) && !q.anyRun(func(r *run) bool { return r.config.EarlyRelease })
 	case &c.order:

@@ -84,6 +84,8 @@ type run struct {
 
 	// Under --window, the trace may begin or end inside the run, or miss it.
 	cutStart, cutEnd, unseen bool
+	// lastSeen is true for the window's last run, which may have all its kernels and lack its last sync.
+	lastSeen bool
 
 	tracks []*track
 	// misplaced is true if some kernels have the wrong thread or stream, and

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 
+	"github.com/gpuspin/gpuspin/internal/profiler/profile"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -69,10 +70,26 @@ func (e *expectation) pauseTimes(ctx context.Context, streams map[streamKey]*str
 	return pauses, err
 }
 
+// levelPause asks of each stream only what all had finished, where the trace may not tell them apart.
+func (r *run) levelPause(p *process) {
+	byThread := p.sameThreads && r.fields.Has(profile.HasThread) && len(r.streams) == len(r.workers)
+	if r.config.Profiler != "pause" || r.tagged || byThread || r.pooled != "" {
+		return
+	}
+	least := r.kernels.least
+	for _, s := range r.streams {
+		least = min(least, s.records.least)
+	}
+	for _, s := range r.streams {
+		s.records.least = least
+	}
+	r.sumBounds()
+}
+
 // placeBeforePause keeps the kernels that had to be traced, which are the first of their stream.
 func (q *verification) placeBeforePause(r *run, k *track, tags bool) {
 	s := k.stream
-	if !r.tagged && !s.certain() {
+	if !s.known(r) {
 		k.placed = false
 		return
 	}

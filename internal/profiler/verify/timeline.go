@@ -17,8 +17,8 @@ type timeline struct {
 	walkers []*walker
 	// whole is true if every launch of the process is walked, so that no call may be left over.
 	whole bool
-	// lastKernel is the end of the latest kernel so far of each thread with markers.
-	lastKernel map[*hostThread]int64
+	// earlier is the end of the last kernel of the runs so far. Marks before it are theirs.
+	earlier int64
 }
 
 // checkTimelines matches each launch with its mark, call and sync, and checks their order and their times.
@@ -29,9 +29,12 @@ func (q *verification) checkTimelines(ctx context.Context) error {
 	var timelines []*timeline
 	recorded := map[streamKey]*walker{}
 	for _, p := range q.processes {
-		t := &timeline{verification: q, process: p, whole: true, lastKernel: map[*hostThread]int64{}}
+		t := &timeline{verification: q, process: p, whole: true}
 		for _, r := range p.runs {
 			t.addRun(r)
+			for _, l := range r.sets {
+				t.earlier = max(t.earlier, l.kernels[len(l.kernels)-1].end())
+			}
 		}
 		for _, w := range t.walkers {
 			if w.followsRecords() {
@@ -103,7 +106,7 @@ func (t *timeline) addRun(r *run) {
 		return
 	}
 	for _, tracks := range r.byWorker() {
-		w := &walker{run: r, resolution: r.resolution(), sureTo: math.MaxInt64, openEnd: r.stopped || r.cutEnd || r.config.Profiler == "pause"}
+		w := &walker{run: r, resolution: r.resolution(), sureTo: math.MaxInt64, openEnd: r.stopped || r.lastSeen || r.config.Profiler == "pause"}
 		for _, k := range tracks {
 			w.lanes = append(w.lanes, &lane{track: k, disorders: map[[2]event]*disorder{}})
 		}
@@ -321,10 +324,7 @@ func (t *timeline) findMarkers(w *walker) {
 	default:
 		// Marks are taken in turn if the thread has none from a part of the run that is not walked.
 		w.marks, w.marksAligned = h.marks, !w.run.cutStart && (t.whole || t.servesOneWorker(h))
-		if after, ok := t.lastKernel[h]; ok {
-			w.nextMark, _ = slices.BinarySearch(h.marks, after)
-		}
-		t.lastKernel[h] = last
+		w.nextMark, _ = slices.BinarySearch(h.marks, t.earlier)
 	}
 }
 

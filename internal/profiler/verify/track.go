@@ -72,3 +72,9 @@ func (k *track) identified(r *run) bool {
 }
 
 const fewKernels = 8
+
+// known reports whether a stream was paired by its tag or thread, and not by
+// counts, which say nothing where only a part of a run is traced.
+func (s *stream) known(r *run) bool {
+	return r.tagged || len(r.streams) == 1 || len(s.worker.streams) == 1 && s.worker.certain() && s.certain()
+}

@@ -157,6 +157,7 @@ func (q *verification) checkRun(p *process, r *run) {
 		r.fields = sharedFields(r.sets)
 	}
 	r.readTags()
+	r.levelPause(p)
 	misplaced := q.check.threads.faults + q.check.streams.faults
 	q.checkThreads(p, r)
 	q.checkStreams(r)

@@ -30,10 +30,10 @@ func (p *process) findWindow() {
 	for !seen(p.runs[last]) {
 		last--
 	}
-	cut := slices.ContainsFunc(p.runs, func(r *run) bool { return r.found < r.kernels.least })
 	for i, r := range p.runs {
 		short := r.found < r.kernels.least
 		r.unseen, r.cutStart, r.cutEnd = i < first || i > last, i == first && short, i == last && short
+		r.lastSeen = i == last
 		for _, w := range r.workers {
 			if r.unseen || r.partial() {
 				w.marks.least = 0
@@ -42,7 +42,7 @@ func (p *process) findWindow() {
 				}
 			}
 			// A range is traced only if it began, or for some profilers ended, in the window.
-			if cut && (i <= first || i >= last) {
+			if i <= first || i >= last {
 				w.ranges.least = 0
 			}
 		}
@@ -60,7 +60,7 @@ func (q *verification) checkWindow(r *run) {
 	faults := t.faults
 	for _, k := range r.tracks {
 		switch s := k.stream; {
-		case s == nil || !r.tagged && !s.certain() || uint64(len(k.kernels)) > s.records.most:
+		case s == nil || !s.known(r) || uint64(len(k.kernels)) > s.records.most:
 			k.placed = false
 		case r.config.EarlyRelease || slices.ContainsFunc(k.kernels, func(n tracedKernel) bool { return !n.timed() }) && r.fields.Has(profile.HasTimes):
 			t.skip("the order of the kernels is unknown, so a part of a run cannot be shown to be unbroken")
@@ -106,6 +106,10 @@ func (q *verification) placeWindow(r *run, k *track, tags bool) {
 		to = min(to, s.warmup+max(tagPeriod, s.config.SyncEvery%maxPeriod, uint64(max(s.config.GraphSize, 0))))
 	}
 	best, fits := k.bestPlace(from, to, tags, timed)
+	// The ledger has no warm-up, so it cannot rule out a stretch that lies there.
+	for place := from; timed && place <= to && place+found < s.warmup+fewKernels; place++ {
+		timed = tags && tagsMatch(s, k.kernels, place) < len(k.kernels)
+	}
 	if tags && tagsMatch(s, k.kernels, best) < len(k.kernels) {
 		q.reportHoles(r, k, best)
 		return
@@ -115,7 +119,7 @@ func (q *verification) placeWindow(r *run, k *track, tags bool) {
 	covers := s.dispatches(best, best+found)
 	if k.vague {
 		covers += ", or a later stretch with the same tags"
-		q.note("run with --records to learn where a window lies, and to check its syncs and marks")
+		q.note("the window's place is in doubt, so its syncs and marks are not checked: that takes --records, and more than a few timed kernels on each stream")
 	}
 	q.covered = append(q.covered, Stretch{s.name, found, covers})
 }
@@ -167,10 +171,8 @@ func (k *track) misfit(place uint64, kernels int, enough int64) (sum int64) {
 	lag := func(i uint64) int64 { return k.kernels[i].start - s.ledger[place+i-s.warmup].start }
 	for n := uint64(0); n < samples && sum < enough; n++ {
 		from := n * last / samples
-		if to := max((n+1)*last/samples, from+1); place+from < s.warmup {
-			sum += capNs / 2
-		} else {
-			sum += min(abs(lag(to)-lag(from)), capNs)
+		if place+from >= s.warmup {
+			sum += min(abs(lag(max((n+1)*last/samples, from+1))-lag(from)), capNs)
 		}
 	}
 	return sum
@@ -243,6 +245,6 @@ func (q *verification) checkAbsentStreams(r *run) {
 		}
 	}
 	if len(r.tracks) > 1 {
-		q.check.count.skip("each stream's stretch is unbroken, but only --records would show that they cover the same time")
+		q.check.count.skip("each stream's stretch is unbroken, but only their places in the records would show that they cover the same time")
 	}
 }
