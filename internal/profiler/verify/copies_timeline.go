@@ -73,8 +73,9 @@ func (r *copyRun) checkCalls() {
 			early, worst = early+1, max(worst, start-copied.start)
 		}
 	}
+	syncsTraced := complete && r.otherCalls || r.eventSyncs && r.streamSyncs
 	for h, end := range lastEnd {
-		if r.source.Status != results.OK || !(complete && r.otherCalls) && !(r.eventSyncs && r.streamSyncs) {
+		if r.source.Status != results.OK || !syncsTraced {
 			break
 		}
 		if returned := h.lastReturn(lastCall[h]); returned == 0 {
