@@ -98,7 +98,7 @@ func (c *chunker) Write(resource *Resource, span *Span) error {
 func (c *chunker) groupOf(resource *Resource) *group {
 	if len(c.open) == 0 {
 		// Most chunks have one group, which then never has to grow.
-		c.open = chunk{{resource: resource, data: buffers.Get().(*[chunkBytes]byte)[:0]}} //nolint:errcheck // the pool holds no other type
+		c.open = chunk{{resource: resource, data: buffers.Get().(*[chunkBytes]byte)[:0]}}
 		c.groups, c.last, c.bytes = map[*Resource]int{resource: 0}, 0, groupBytes
 	}
 	if c.open[c.last].resource != resource {
