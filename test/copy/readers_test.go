@@ -12,7 +12,7 @@ import (
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
-// profile writes the mock driver's journal as a profiler's Chrome trace.
+// profile writes the mock driver's journal as a profiler's Chrome trace. The journal names no stream.
 func profile(t *testing.T, journal string) string {
 	t.Helper()
 	names := map[string]string{"h2d": "HtoD", "d2h": "DtoH", "d2d": "DtoD", "peer": "PtoP"}
@@ -23,7 +23,7 @@ func profile(t *testing.T, journal string) string {
 		if f[0] == "kernel" {
 			category, name = "kernel", "gpuspin_copy"
 		}
-		events = append(events, fmt.Sprintf(`{"ph":"X","cat":%q,"name":%q,"pid":%s,"tid":7,"ts":%d,"dur":1,"args":{"device":%[3]s,"stream":7,"correlation":%[4]d,"bytes":%s}}`,
+		events = append(events, fmt.Sprintf(`{"ph":"X","cat":%q,"name":%q,"pid":%s,"ts":%d,"dur":1,"args":{"device":%[3]s,"correlation":%[4]d,"bytes":%s}}`,
 			category, name, f[2], 2*len(events)+1, f[3]))
 	}
 	path := filepath.Join(t.TempDir(), "profile.json")
