@@ -95,6 +95,9 @@ func (w *walk) record(r *record) error {
 // writeBatch is where a batch of any workload becomes spans, in a live trace
 // and in any other. At kernel detail it makes as many as sample.Describe counts.
 func (w *walk) writeBatch(l *workerNode, batch *results.Batch) error {
+	if batch.Program != nil {
+		return w.writeProgram(l, batch)
+	}
 	within := batchExtent(batch)
 	if within == (extent{}) {
 		return nil

@@ -25,6 +25,7 @@ const (
 	seedCopy
 	seedPart
 	seedPartLink
+	seedSlice
 )
 
 // resultSeed leaves out the runs of a live trace, which are not all known when it begins.

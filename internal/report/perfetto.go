@@ -11,6 +11,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/gate/metric"
+	"github.com/gpuspin/gpuspin/internal/stress/model"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -70,6 +71,10 @@ func writePerfetto(w io.Writer, all []*results.Result) error {
 				cutShort = errors.Join(cutShort, err)
 			case err != nil:
 				return exit.Usage.Wrap(err)
+			case batch.Program != nil:
+				if err := t.addProgram(batch); err != nil {
+					return exit.Usage.Wrap(err)
+				}
 			default:
 				t.addBatch(batch)
 			}
@@ -133,6 +138,20 @@ func (t *timeline) addBatch(batch *results.Batch) {
 		t.slice(on(copied.Stream), quoted("copy "+copied.Direction), copied.StartUnixNs, copied.DurationNs,
 			fmt.Sprintf(`,"args":{"sequence":%d,"bytes":%d}`, copied.Sequence, copied.Bytes))
 	}
+}
+
+// addProgram shows a stress program. A range inside another takes the next lane.
+func (t *timeline) addProgram(batch *results.Batch) error {
+	all, err := model.Timeline(batch.Program)
+	slices.SortStableFunc(all, func(a, b model.Slice) int { return cmp.Compare(a.StartUnixNs, b.StartUnixNs) })
+	for _, s := range all {
+		on := track{process: t.runs[batch.Run].process, worker: batch.Worker, stream: hostStream}
+		if s.Kind == model.KernelSlice {
+			on.stream = s.Stream
+		}
+		t.slice(on, quoted(s.Name), s.StartUnixNs, s.EndUnixNs-s.StartUnixNs, fmt.Sprintf(`,"args":{"program":%d,"thread":%d,"line":%d}`, batch.Index, s.Thread, s.Line))
+	}
+	return err
 }
 
 // slice writes a slice in the first free lane of a track. name is quoted, and

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/gpuspin/gpuspin/internal/live"
+	"github.com/gpuspin/gpuspin/internal/stress/model"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -26,6 +27,11 @@ type Summary struct {
 
 // Describe summarises a batch of any workload.
 func Describe(batch *results.Batch) Summary {
+	if p := batch.Program; p != nil {
+		// Whoever makes its spans reports a program that cannot be read.
+		timeline, _ := model.Timeline(p)
+		return Summary{Worker: batch.Worker, Spans: uint64(1 + len(timeline)), Items: uint64(len(p.Kernels)), Start: p.StartUnixNs, End: p.EndUnixNs}
+	}
 	s := Summary{Worker: batch.Worker, Items: uint64(len(batch.Kernels) + len(batch.Copies)), Start: math.MaxInt64, End: batch.SyncedUnixNs}
 	s.Spans = 1 + s.Items
 	include := func(start, duration int64) { s.Start, s.End = min(s.Start, start), max(s.End, start+duration) }
