@@ -155,8 +155,8 @@ func (v validationSubject) overview() section {
 	for _, o := range v.Workloads {
 		row, verdict, rowTone := scenarioRowOf(o), string(o.Verdict), neutral
 		switch a := o.Representative(); {
-		case o.Verdict == verify.NotCheckable && a != nil:
-			rowTone, notes = caution, append(notes, o.Name+" is not checkable: "+a.Unchecked)
+		case o.Unchecked() != "":
+			rowTone, notes = caution, append(notes, o.Name+" is not checkable: "+o.Unchecked())
 		case o.Verdict != verify.Pass:
 			rowTone, verdict = bad, strings.ToUpper(verdict)
 		case a != nil && a.Concurrency != nil:

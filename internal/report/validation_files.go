@@ -85,11 +85,14 @@ func (v validationSubject) suites() []junit.Suite {
 		suites = append(suites, suite)
 	}
 	for _, outcome := range v.Workloads {
-		a := outcome.Representative()
+		a, suite := outcome.Representative(), junit.Suite{Name: v.Profiler + "." + outcome.Name}
+		if outcome.Lacking != "" {
+			suite.Cases = []junit.Case{{Name: "profiler", Outcome: junit.Skipped, Message: "not checkable: " + outcome.Lacking}}
+			suites = append(suites, suite)
+		}
 		if a == nil || v.Limit != nil {
 			continue
 		}
-		suite := junit.Suite{Name: v.Profiler + "." + outcome.Name}
 		process := junit.Case{Name: "profiler", Message: attemptCounts(outcome), Lines: []string{outcome.Reproduce}}
 		if a.Trace != nil {
 			suite = verdictSuite(a.Trace, suite.Name)

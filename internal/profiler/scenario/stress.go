@@ -1,5 +1,18 @@
 package scenario
 
+import "embed"
+
+// programs are those of docs/findings.md. Each was cut down from a generated
+// one, and repeats enough to show its fault in every run.
+//
+//go:embed programs
+var programs embed.FS
+
+func stress(name, exposes string) Scenario {
+	text, _ := programs.ReadFile("programs/" + name + ".txt") // The suite's test runs each.
+	return Scenario{Name: name, Exposes: exposes, Processes: 1, Command: StressCommand(string(text), false)}
+}
+
 // StressCommand runs one stress program. pauses says whether it pauses the profiler.
 func StressCommand(text string, pauses bool) *Command {
 	// A program is over in milliseconds, so a profiler's cost for each new kernel and graph is many times its length.

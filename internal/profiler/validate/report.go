@@ -62,6 +62,8 @@ type Outcome struct {
 	Error   *string       `json:"error"`
 	// BareFailure is set if the workload failed with no profiler.
 	BareFailure *BareFailure `json:"bare_failure,omitempty"`
+	// Lacking, if set, says which feature the backend lacks for it. There was no attempt then.
+	Lacking string `json:"lacking,omitempty"`
 	// Failed counts the attempts that did.
 	Failed    int       `json:"failed_attempts"`
 	Attempts  []Attempt `json:"attempts"`
@@ -139,6 +141,14 @@ func (o *Outcome) conclude(err error) {
 	o.measure()
 }
 
+// Unchecked says why the workload is not checkable, and is empty if it is.
+func (o *Outcome) Unchecked() string {
+	if o.Verdict == verify.NotCheckable && len(o.Attempts) > 0 {
+		return o.Attempts[0].Unchecked
+	}
+	return o.Lacking
+}
+
 // Representative returns the first attempt that failed, or else the first, or nil.
 func (o *Outcome) Representative() *Attempt {
 	if len(o.Attempts) == 0 {
@@ -199,7 +209,7 @@ func (r *Report) profilerErr() error {
 	var failed []string
 	unchecked := 0
 	for _, outcome := range r.Workloads {
-		if outcome.Verdict == verify.NotCheckable && len(outcome.Attempts) > 0 {
+		if outcome.Unchecked() != "" {
 			unchecked++
 		}
 		if outcome.Failed > 0 {
@@ -208,7 +218,7 @@ func (r *Report) profilerErr() error {
 	}
 	switch {
 	case unchecked > 0 && unchecked == len(r.Workloads):
-		return exit.Check.Errorf("nothing passed, since %s is not checkable: %s", r.Workloads[0].Name, r.Workloads[0].Attempts[0].Unchecked)
+		return exit.Check.Errorf("nothing passed, since %s is not checkable: %s", r.Workloads[0].Name, r.Workloads[0].Unchecked())
 	case failed == nil:
 		return nil
 	case len(r.Workloads) == 1:

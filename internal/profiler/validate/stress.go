@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -33,6 +34,16 @@ func Program(path, text string, pauses bool) Workload {
 		Pauses: pauses, TimeFactor: command.TimeFactor,
 	}
 }
+
+// lacking is the reason if a stress program was refused for a feature that the backend lacks.
+func (f *BareFailure) lacking() string {
+	if f == nil || f.ExitCode != int(exit.Usage) {
+		return ""
+	}
+	return lacksFeature.FindString(f.Message)
+}
+
+var lacksFeature = regexp.MustCompile(`the \w+ backend lacks .*`)
 
 // HangLimit is how long a stress program may go without progress, given the time
 // that all of it took with no profiler. A hang must be tried many times, so it is short.
