@@ -70,7 +70,7 @@ func (c *validateCmd) programWorkload() ([]validate.Workload, error) {
 }
 
 func (c *validateCmd) search(ctx context.Context, term *console) error {
-	config, err := c.programFlags.config(term)
+	config, err := c.config(term)
 	if err != nil {
 		return err
 	}

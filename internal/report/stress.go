@@ -32,8 +32,8 @@ func (d *document) addStress(points []metric.Point) {
 	}
 	facts := []fact{
 		{"programs", fmt.Sprintf("%s, of which %d failed", quantity.Count(sum.Programs), failed)},
-		{"operations", fmt.Sprintf("%s, with %s copies, %s memsets and %s host functions",
-			quantity.Count(sum.Operations), quantity.Count(sum.Copies), quantity.Count(sum.Memsets), quantity.Count(sum.HostFunctions))},
+		{"operations", fmt.Sprintf("%s, with %s, %s and %s", quantity.Count(sum.Operations),
+			quantity.Plural(sum.Copies, "copy"), quantity.Plural(sum.Memsets, "memset"), quantity.Plural(sum.HostFunctions, "host function"))},
 		{"order checked", fmt.Sprintf("%s of %s kernels", quantity.Count(sum.Ordered), quantity.Count(executed))},
 	}
 	d.sections = append(d.sections, section{heading: "Programs", facts: append(facts, featureFacts(sum.Features, sum.Lacking)...)})

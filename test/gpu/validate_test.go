@@ -109,6 +109,10 @@ func TestValidateRaisesNoFalseAlarm(t *testing.T) {
 	}
 	for _, profiler := range []string{"rocprofv3", "nsys", "cupti", "kineto", "ncu"} {
 		for _, s := range scenario.All() {
+			// These hold the faults of docs/findings.md, and have a test of their own.
+			if s.Command != nil && s.Command.Name == "stress" {
+				continue
+			}
 			name := profiler + "/" + s.Name
 			args := append([]string{"--scenario", s.Name, "--attempts", "3"}, changes[name]...)
 			if profiler == "ncu" {

@@ -66,6 +66,9 @@ func profile(fault, out string, argv []string) error {
 	if err != nil {
 		return err
 	}
+	if result.Runs[0].Stress != nil {
+		return profileProgram(fault, out, result)
+	}
 	rows, err := trueRows(result, fault == "first-process")
 	if err != nil {
 		return err

@@ -99,7 +99,7 @@ func (q *stressVerification) checkStressOrder(p *stressProgram) {
 			continue
 		}
 		if by, known := early(r, r.StartNs, latest[i]); known {
-			c.order.hold(1, "kernel or copy", " after all the work that it had to wait for")
+			c.order.hold(1, "record", " after all the work that it had to wait for")
 			if by > stressOverlapNs {
 				c.order.fault("%s starts %s before the end of %s, which it waited for", p.describe(i), nanoseconds(by), p.describe(latest[i]))
 			}
@@ -151,6 +151,7 @@ func (q *stressVerification) checkStressDurations(p *stressProgram) {
 		return
 	}
 	if len(q.durationErrors) == 0 {
+		q.widest = allowance{shorter: shorterNs, unbounded: true}
 		q.errorRange = [2]int64{errors[0], errors[0]}
 	}
 	q.errorRange = [2]int64{min(q.errorRange[0], slices.Min(errors)), max(q.errorRange[1], slices.Max(errors))}

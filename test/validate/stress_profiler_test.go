@@ -1,0 +1,173 @@
+package validate_test
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gpuspin/gpuspin/internal/stress/model"
+	"github.com/gpuspin/gpuspin/internal/stress/program"
+	"github.com/gpuspin/gpuspin/results"
+)
+
+// An event is one row of a stress program's trace.
+type event struct {
+	kind, name                  string
+	start, end                  int64
+	thread, stream, correlation int
+	shape                       program.Shape
+}
+
+// A programTrace is what a faultless profiler sees of a program.
+type programTrace struct {
+	plan   *model.Plan
+	events []*event
+	// kernels is by work, and markers by marker.
+	kernels, markers map[int]*event
+}
+
+func traceOf(run *results.ProgramRun) (*programTrace, error) {
+	plan, err := model.OfRun(run)
+	if err != nil {
+		return nil, err
+	}
+	trace := &programTrace{plan: plan, kernels: map[int]*event{}, markers: map[int]*event{}}
+	add := func(e event) *event {
+		trace.events = append(trace.events, &e)
+		return &e
+	}
+	during := func(kind, name string, from, to model.StepID) event {
+		return event{
+			kind: kind, name: name, thread: run.Threads[from.Thread].OSThreadID,
+			start: run.Threads[from.Thread].BoundsUnixNs[from.Index], end: run.Threads[to.Thread].BoundsUnixNs[to.Index+1],
+		}
+	}
+	calls := map[program.Code]string{program.Launch: "cuLaunchKernel", program.Replay: "cuGraphLaunch", program.Sync: "cuStreamSynchronize"}
+	for thread := range plan.Threads {
+		for index, step := range plan.Threads[thread].Steps {
+			if id := (model.StepID{Thread: thread, Index: index}); calls[step.Code] != "" {
+				call := during("call", calls[step.Code], id, id)
+				call.correlation = int(step.Tag)
+				add(call)
+			}
+		}
+	}
+	for _, at := range []int64{run.StartUnixNs - 10, run.EndUnixNs} {
+		add(event{kind: "call", name: "cuCtxSynchronize", thread: run.Threads[0].OSThreadID, start: at, end: at + 1, correlation: 1 << 30})
+	}
+	for i, m := range plan.Markers {
+		marker := during("range", m.Text, m.Begin, m.End)
+		if m.Begin == m.End {
+			marker.kind, marker.end = "mark", marker.start
+		}
+		trace.markers[i] = add(marker)
+	}
+	for _, k := range run.Kernels {
+		work := &plan.Work[k.Sequence]
+		if work.Traced == model.Forbidden {
+			continue
+		}
+		step, thread := plan.Step(work.Step), run.Threads[work.Call.Thread].OSThreadID
+		stream := k.Stream + 1
+		if k.Stream == model.PerThreadStream {
+			stream = 1<<20 + work.Call.Thread
+		}
+		trace.kernels[int(k.Sequence)] = add(event{
+			kind: "kernel", name: plan.Kernels[step.Kernel].Symbol, start: k.StartUnixNs, end: k.StartUnixNs + k.DurationNs + 1,
+			thread: thread, stream: stream, correlation: int(plan.Step(work.Call).Tag), shape: step.Shape,
+		})
+	}
+	return trace, nil
+}
+
+// after reports whether the thread did such a step before the work's call.
+func (t *programTrace) after(code program.Code, work int) bool {
+	call := t.plan.Work[work].Call
+	return slices.ContainsFunc(t.plan.Threads[call.Thread].Steps[:call.Index], func(step model.Step) bool { return step.Code == code })
+}
+
+// programFaults each change the trace of every kernel that they apply to.
+var programFaults = map[string]func(t *programTrace, work int, kernel *event){
+	"stale-name": func(t *programTrace, work int, kernel *event) {
+		if t.after(program.Unload, work) {
+			kernel.name = t.plan.Kernels[0].Symbol
+		}
+	},
+	"toggle-loss": func(t *programTrace, work int, kernel *event) {
+		if t.plan.Work[work].InGraph() && t.after(program.Disable, work) {
+			kernel.kind = ""
+		}
+	},
+}
+
+// kernelFaults each change one kernel, and markerFaults the innermost range.
+var (
+	kernelFaults = map[string]func(t *programTrace, kernel *event){
+		"lost":         func(_ *programTrace, k *event) { k.kind = "" },
+		"doubled":      func(t *programTrace, k *event) { t.events = append(t.events, k) },
+		"renamed":      func(_ *programTrace, k *event) { k.name = "first_kernel" },
+		"reshaped":     func(_ *programTrace, k *event) { k.shape.Grid[0], k.shape.Grid[1] = k.shape.Grid[1], k.shape.Grid[0] },
+		"other-stream": func(_ *programTrace, k *event) { k.stream += 50 },
+		"other-thread": func(t *programTrace, k *event) { k.thread = t.markers[len(t.markers)-1].thread },
+		"other-call":   func(t *programTrace, k *event) { k.correlation = t.kernels[t.first()].correlation },
+		"zero-times":   func(_ *programTrace, k *event) { k.start, k.end = 0, 0 },
+		"shortened":    func(_ *programTrace, k *event) { k.end = k.start + 1 },
+		"early":        func(t *programTrace, k *event) { k.start = t.kernels[t.first()].start },
+	}
+	markerFaults = map[string]func(inner, outer *event){
+		"range-lost":    func(inner, _ *event) { inner.kind = "" },
+		"range-outside": func(inner, outer *event) { inner.end = outer.end + 1_000_000 },
+	}
+)
+
+func (t *programTrace) first() int {
+	return slices.IndexFunc(t.plan.Work, func(w model.Work) bool { return w.Kind == model.KernelRun })
+}
+
+func (t *programTrace) damage(faults string) {
+	for fault := range strings.SplitSeq(faults, "+") {
+		for work, kernel := range t.kernels {
+			if change := programFaults[fault]; change != nil {
+				change(t, work, kernel)
+			}
+			if change := kernelFaults[fault]; change != nil && kernel.name == "victim" {
+				change(t, kernel)
+			}
+		}
+		if change := markerFaults[fault]; change != nil {
+			change(t.markers[1], t.markers[0])
+		}
+	}
+}
+
+func profileProgram(faults, out string, result *results.Result) error {
+	rows := [][]string{strings.Fields("kind name start_ns end_ns pid tid stream device correlation grid block")}
+	for batch, err := range result.Batches() {
+		if err != nil {
+			return err
+		}
+		trace, err := traceOf(batch.Program)
+		if err != nil {
+			return err
+		}
+		trace.damage(faults)
+		for _, e := range trace.events {
+			row := append([]string{e.kind, e.name}, strings.Fields(fmt.Sprint(e.start, e.end, result.Host.PID, e.thread, e.stream, 0, e.correlation))...)
+			for _, axes := range [][3]int{e.shape.Grid, e.shape.Block} {
+				row = append(row, fmt.Sprintf("%dx%dx%d", cmp.Or(axes[0], 1), cmp.Or(axes[1], 1), cmp.Or(axes[2], 1)))
+			}
+			if e.kind != "" {
+				rows = append(rows, row)
+			}
+		}
+	}
+	file, err := os.Create(filepath.Join(out, "trace.csv"))
+	if err != nil {
+		return err
+	}
+	return cmp.Or(csv.NewWriter(file).WriteAll(rows), file.Close())
+}

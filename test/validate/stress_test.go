@@ -1,0 +1,110 @@
+package validate_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/test/mock"
+	"github.com/gpuspin/gpuspin/test/programs"
+)
+
+const victimProgram = `load a first_kernel
+load b victim
+stream s
+push outer
+launch a s spin=2ms
+push inner
+launch b s grid=3,2,1 spin=2ms
+pop
+launch a s grid=4
+sync s
+pop
+thread t
+  mark elsewhere
+  launch a per-thread grid=5
+end
+`
+
+func TestEachDamageToAProgramsTraceFailsItsCheck(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "program.txt")
+	if err := os.WriteFile(file, []byte(victimProgram), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	_, report := validateWith(t, 0, nil, "--program", file, "--command", fake(t, "none"),
+		"--require", "names,nesting,threads,streams,geometry,order,durations,correlation,timeline,ranges,marks")
+	if trace := report.Workloads[0].Attempts[0].Trace; trace.Found != 4 {
+		t.Errorf("%+v", trace)
+	}
+	for fault, check := range map[string]string{
+		"lost": "count", "doubled": "duplicates", "renamed": "names", "reshaped": "geometry", "other-stream": "streams", "other-thread": "threads",
+		"other-call": "correlation", "zero-times": "times", "shortened": "durations", "early": "order", "range-lost": "ranges", "range-outside": "nesting",
+	} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			outcome, report := validateWith(t, 1, nil, "--program", file, "--command", fake(t, fault))
+			if trace := report.Workloads[0].Attempts[0].Trace; trace == nil || !slices.Contains(trace.Failed(), check) {
+				t.Errorf("%s did not fail:\n%s", check, outcome.Stdout)
+			}
+		})
+	}
+}
+
+func TestSearchRaisesNoFalseAlarm(t *testing.T) {
+	t.Parallel()
+	_, report := validateWith(t, 0, nil, "--stress", "--programs", "12", "--budget", "10m", "--command", fake(t, "none"), "--without", "profiler-windows")
+	if s := report.Stress; s.Programs != 12 || len(report.Faults) != 0 || slices.Contains(s.Unchecked, "names") || !slices.Contains(s.Lacking, "partitions") {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestSearchFindsEachFaultOnce(t *testing.T) {
+	t.Parallel()
+	const features = "module-reload,graph-node-toggle,events"
+	command := fake(t, "stale-name+toggle-loss")
+	outcome, report := validateWith(t, 1, nil, "--stress", "--programs", "12", "--budget", "10m", "--operations", "40", "--threads", "1",
+		"--features", features, "--command", command, "--junit", "junit.xml")
+	var found []string
+	for _, f := range report.Faults {
+		found = append(found, f.Blame+" "+f.Check+" "+strings.Join(f.Features, "+"))
+		if f.Operations > 20 || !f.Minimal || f.Tries == 0 || f.Reproduced != f.Tries {
+			t.Errorf("%+v", f)
+		}
+		programs.WantText(t, programs.ReadFile(t, f.Source), "int main(")
+		validateWith(t, 1, nil, "--program", f.Program, "--command", command)
+	}
+	slices.Sort(found)
+	if want := []string{"profiler count graph-node-toggle", "profiler names module-reload"}; !slices.Equal(found, want) {
+		t.Errorf("found %q:\n%s", found, outcome.Stdout)
+	}
+	programs.WantText(t, programs.ReadFile(t, outcome.Dir, "junit.xml"), `failures="2"`)
+}
+
+func TestSearchRefusesFlagsThatItWouldIgnore(t *testing.T) {
+	t.Parallel()
+	for flags, want := range map[string]string{
+		"--seed 3":                        "--seed needs --stress",
+		"--stress --suite":                "--suite does not go with",
+		"--stress --features cooperative": "lacks cooperative",
+		"--stress --features evnts":       "events",
+	} {
+		args := slices.Concat(onCPU, []string{"--command", fake(t, "none")}, strings.Fields(flags))
+		programs.WantText(t, programs.Gpuspin(t, 2, nil, args...).Stderr, want)
+	}
+}
+
+func TestScenarioThatTheBackendLacksIsNotCheckable(t *testing.T) {
+	t.Parallel()
+	flags := []string{"--backend", "cuda", "--junit", "junit.xml", "-n", "1", "--command", fake(t, "none"), "--scenario"}
+	outcome, report := validateWith(t, 0, mock.GPUs(t), append(flags, "conditional,single")...)
+	if w := report.Workloads[0]; w.Verdict != verify.NotCheckable || w.Error != nil {
+		t.Errorf("%+v", w)
+	}
+	programs.WantText(t, unwrapped(outcome.Stdout), "conditional is not checkable: the cuda backend lacks graph-conditional")
+	programs.WantText(t, programs.ReadFile(t, outcome.Dir, "junit.xml"), "<skipped", "lacks graph-conditional")
+	programs.Gpuspin(t, 2, mock.GPUs(t), slices.Concat(onCPU, flags, []string{"conditional"})...)
+}
