@@ -4,6 +4,7 @@
 
 #include "api.h"
 #include "compatible.hpp"
+#include "program_api.h"
 
 template <>
 struct IsDeviceAddress<CUdeviceptr> : std::true_type {};
@@ -73,3 +74,40 @@ FIELD(gs_cuda_launch, attribute_count, CUlaunchConfig, numAttrs)
 STRUCT(gs_cuda_resource, CUdevResource)
 FIELD(gs_cuda_resource, type, CUdevResource, type)
 FIELD(gs_cuda_resource, multiprocessors, CUdevResource, sm.smCount)
+
+template <>
+struct Mirrors<gs_cuda_node, CUDA_KERNEL_NODE_PARAMS> : std::true_type {};
+template <>
+struct Mirrors<gs_cuda_update, CUgraphExecUpdateResultInfo> : std::true_type {};
+template <>
+struct Mirrors<gs_cuda_conditional, CUgraphNodeParams> : std::true_type {};
+
+#define X(field, hip, symbol, required, parameters) FUNCTION(symbol, parameters) CURRENT(symbol, #symbol)
+GS_PROGRAM_API(X)
+#undef X
+#define X(symbol, required, parameters) FUNCTION(symbol, parameters) CURRENT(symbol, #symbol)
+GS_CUDA_PROGRAM_API(X)
+#undef X
+
+CONSTANT(GS_EVENT_NO_TIMING, CU_EVENT_DISABLE_TIMING)
+CONSTANT(GS_CUDA_NODE_CONDITIONAL, CU_GRAPH_NODE_TYPE_CONDITIONAL)
+CONSTANT(GS_CUDA_CONDITION_IF, CU_GRAPH_COND_TYPE_IF)
+CONSTANT(GS_CUDA_CONDITION_WHILE, CU_GRAPH_COND_TYPE_WHILE)
+CONSTANT(GS_CUDA_CONDITION_HAS_DEFAULT, CU_GRAPH_COND_ASSIGN_DEFAULT)
+
+STRUCT(gs_cuda_node, CUDA_KERNEL_NODE_PARAMS)
+FIELD(gs_cuda_node, launch.grid[0], CUDA_KERNEL_NODE_PARAMS, gridDimX)
+FIELD(gs_cuda_node, launch.block[0], CUDA_KERNEL_NODE_PARAMS, blockDimX)
+FIELD(gs_cuda_node, launch.shared_bytes, CUDA_KERNEL_NODE_PARAMS, sharedMemBytes)
+FIELD(gs_cuda_node, launch.params, CUDA_KERNEL_NODE_PARAMS, kernelParams)
+FIELD(gs_cuda_node, context, CUDA_KERNEL_NODE_PARAMS, ctx)
+
+STRUCT(gs_cuda_update, CUgraphExecUpdateResultInfo)
+FIELD(gs_cuda_update, result, CUgraphExecUpdateResultInfo, result)
+
+STRUCT(gs_cuda_conditional, CUgraphNodeParams)
+FIELD(gs_cuda_conditional, handle, CUgraphNodeParams, conditional.handle)
+FIELD(gs_cuda_conditional, condition, CUgraphNodeParams, conditional.type)
+FIELD(gs_cuda_conditional, bodies, CUgraphNodeParams, conditional.size)
+FIELD(gs_cuda_conditional, body, CUgraphNodeParams, conditional.phGraph_out)
+FIELD(gs_cuda_conditional, context, CUgraphNodeParams, conditional.ctx)

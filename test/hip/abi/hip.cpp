@@ -8,6 +8,7 @@
 #include "api.h"
 #include "compatible.hpp"
 #include "hiprtc.h"
+#include "program_api.h"
 
 #if HIP_VERSION_MAJOR >= 6
 CONSTANT(GS_HIP_ARCH_OFFSET_R0600, offsetof(hipDeviceProp_t, gcnArchName))
@@ -46,3 +47,24 @@ CONSTANT(GS_HIP_ANY_ORDER_LAUNCH, hipExtAnyOrderLaunch)
 CONSTANT(GS_HIP_ATTRIBUTE_INTEGRATED, hipDeviceAttributeIntegrated)
 CONSTANT(GS_HIP_ATTRIBUTE_MAX_BLOCK, hipDeviceAttributeMaxThreadsPerBlock)
 CONSTANT(GS_HIP_ATTRIBUTE_MULTIPROCESSORS, hipDeviceAttributeMultiprocessorCount)
+
+static_assert(sizeof(gs_hip_node) == sizeof(hipKernelNodeParams), "gs_hip_node");
+#define NODE_FIELD(ours, theirs) CONSTANT(offsetof(gs_hip_node, ours), offsetof(hipKernelNodeParams, theirs))
+NODE_FIELD(block, blockDim)
+NODE_FIELD(extra, extra)
+NODE_FIELD(function, func)
+NODE_FIELD(grid, gridDim)
+NODE_FIELD(params, kernelParams)
+NODE_FIELD(shared_bytes, sharedMemBytes)
+CONSTANT(GS_EVENT_NO_TIMING, hipEventDisableTiming)
+
+template <>
+struct Mirrors<gs_hip_node, hipKernelNodeParams> : std::true_type {};
+#if HIP_VERSION_MAJOR >= 6  // HIP 5.2 lacks some of these
+#define X(field, symbol, cuda, required, parameters) FUNCTION(symbol, parameters)
+GS_PROGRAM_API(X)
+#undef X
+#endif
+#define X(symbol, required, parameters) FUNCTION(symbol, parameters)
+GS_HIP_PROGRAM_API(X)
+#undef X
