@@ -49,7 +49,10 @@ static void run_steps(gs_program_thread *thread) {
   }
 }
 
+static _Thread_local bool in_program;
+
 static gs_status enter(gs_program_thread *thread) {
+  in_program = true;
   __atomic_store_n(&thread->id, (uint64_t)syscall(SYS_gettid), __ATOMIC_RELAXED);
   gs_probe_attach(&thread->probe);
   return gs_device_bind(thread->program->device);
@@ -186,9 +189,10 @@ static int crash;
 static uint64_t crashed_thread;
 
 // Go gives each of its threads a signal stack, and the runtimes give theirs none.
+// But HIP's compiler leaves one on the thread that first needs a built-in kernel.
 static void on_crash(int sig, siginfo_t *info, void *context) {
   stack_t stack;
-  if (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE) {
+  if (in_program || (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE)) {
     __atomic_store_n(&crashed_thread, (uint64_t)syscall(SYS_gettid), __ATOMIC_SEQ_CST);
     __atomic_store_n(&crash, sig, __ATOMIC_SEQ_CST);
     for (;;) pause();
