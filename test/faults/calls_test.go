@@ -165,8 +165,8 @@ func TestEachCallFails(t *testing.T) {
 	// A smaller share is tried after a split that fails.
 	wanted := func(u use) bool { return u.canFail() && u.call != "cuDevSmResourceSplitByCount" }
 	reached := eachUse(t, exhaustive, 4, wanted, func(t *testing.T, u use) { u.fail(t, "MOCK_FAIL") })
-	// The first is for HIP 5, the second names errors, and no workload makes the others.
-	unused := []string{"hipGetDeviceProperties", "cuGetErrorName", "hipStreamWaitEvent", "cuStreamWaitEvent"}
+	// The first is for HIP 5, the second names errors, the third may fail (test/hip has a long graph), and no workload makes the others.
+	unused := []string{"hipGetDeviceProperties", "cuGetErrorName", "hipGraphGetNodes", "hipStreamWaitEvent", "cuStreamWaitEvent"}
 	header, err := os.ReadFile(filepath.Join(programs.Root, "hip", "api.h"))
 	if err != nil {
 		t.Fatal(err)
