@@ -1,0 +1,48 @@
+//go:build integration
+
+package hip_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/gpuspin/gpuspin/test/programs"
+)
+
+func TestStressPrograms(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, r runtime) {
+		// What is left out meets the faults below.
+		without := "graph-shapes,graph-update,graph-node-toggle"
+		if !r.atLeast(6, 0) {
+			without += ",streams"
+		}
+		outcome := machine{runtime: r}.gpuspin(t, 0, "stress --backend hip --programs 3 --operations 16 -t 2 --budget 0 -o result.json --without "+without)
+		seen := 0
+		for _, d := range journalOf(t, outcome).dispatches {
+			if d.Symbol == "gpuspin_program.kd" {
+				seen++
+			}
+		}
+		if got := outcome.Result(t, "result.json").Runs[0].Totals.Counts; seen == 0 || int(got.Executed) != seen || got.Dispatched != got.Executed {
+			t.Errorf("the mock saw %d kernels, and the result has %+v", seen, got)
+		}
+	})
+}
+
+// Each program of docs/findings.md fails on the runtimes that it names.
+func TestStressFindsTheKnownFaults(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, r runtime) {
+		for name, check := range map[string]map[string]string{
+			"5.2": {"per-thread": "crash"},
+			"6.3": {"child-graph": "order", "set-node": "error", "two-streams": "order"},
+			"7.2": {"two-roots": "order", "set-node": "error", "two-streams": "order"},
+		}[r.String()] {
+			file := filepath.Join(programs.Root, "test", "hip", "findings", name+".txt")
+			outcome := programs.Try(t, machine{runtime: r}.command(t, "gpuspin", "stress", "--backend", "hip", "--dir", ".", "--program", file))
+			if outcome.Code == 0 {
+				t.Errorf("%s passed", name)
+			}
+			programs.WantText(t, outcome.Stderr, "failed the "+check+" check")
+		}
+	})
+}
