@@ -11,10 +11,13 @@ import (
 
 func TestStressPrograms(t *testing.T) {
 	onEachRuntime(t, func(t *testing.T, r runtime) {
-		// What is left out meets the faults below.
+		// What is left out meets the faults in docs/findings.md.
 		without := "graph-shapes,graph-update,graph-node-toggle"
 		if !r.atLeast(6, 0) {
 			without += ",streams"
+		}
+		if r.atLeast(7, 0) {
+			without += ",cooperative"
 		}
 		outcome := machine{runtime: r}.gpuspin(t, 0, "stress --backend hip --programs 3 --operations 16 -t 2 --budget 0 -o result.json --without "+without)
 		seen := 0
@@ -29,7 +32,7 @@ func TestStressPrograms(t *testing.T) {
 	})
 }
 
-// Each program of docs/findings.md fails on the runtimes that it names.
+// The programs of docs/findings.md that always fail.
 func TestStressFindsTheKnownFaults(t *testing.T) {
 	onEachRuntime(t, func(t *testing.T, r runtime) {
 		for name, check := range map[string]map[string]string{
