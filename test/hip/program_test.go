@@ -3,6 +3,7 @@
 package hip_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -48,4 +49,15 @@ func TestStressFindsTheKnownFaults(t *testing.T) {
 			programs.WantText(t, outcome.Stderr, "failed the "+check+" check")
 		}
 	})
+}
+
+// The mock cannot play the kernel that a reproducer compiles, so this does not run it.
+func TestReproducerCompiles(t *testing.T) {
+	t.Parallel()
+	source := filepath.Join(t.TempDir(), "program.cpp")
+	if err := os.WriteFile(source, []byte(machine{}.gpuspin(t, 0, "stress --backend hip --emit hip --seed 2 --operations 16").Stdout), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	include := filepath.Join(filepath.Dir(runtimes[0].library), "..", "include")
+	programs.Run(t, 0, programs.Command(t, nil, "c++", "-std=c++17", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-isystem", include, source))
 }
