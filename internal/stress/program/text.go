@@ -92,6 +92,7 @@ func Parse(text string) (Program, error) {
 // A word is a quoted text, or runs to a space that is not beside = or a comma.
 var (
 	word        = regexp.MustCompile(`^\s*(?:("(?:[^"\\]|\\.)*")|((?:\s*[=,]\s*|[^\s"#=,])+))`)
+	otherSpace  = regexp.MustCompile(`[\v\x{85}\p{Z}]`)
 	namePattern = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}$`)
 	// PTX takes no other name, and the kernel's own symbols begin with gpuspin_.
 	symbolPattern = regexp.MustCompile(`^([A-Za-z]|[_$][\w$])[\w$]*$`)
@@ -99,6 +100,8 @@ var (
 )
 
 func split(line string) (words []string, err error) {
+	// Text that was copied from a web page may have no-break spaces.
+	line = otherSpace.ReplaceAllLiteralString(line, " ")
 	for {
 		match := word.FindStringSubmatch(line)
 		if match == nil {
