@@ -69,10 +69,12 @@ type builder struct {
 	// chains has the length of each.
 	chains           []int32
 	running, streams int
-	kernels          map[Kernel]int
-	signed           map[signature]*Series
-	shown            map[appearance]*Series
-	controls         []control
+	// copiedNodes counts the nodes of clones, child graphs and executable graphs.
+	copiedNodes int
+	kernels     map[Kernel]int
+	signed      map[signature]*Series
+	shown       map[appearance]*Series
+	controls    []control
 	// illegal, if set, collects the lines of illegal operations, which are then skipped.
 	illegal map[int]bool
 }
@@ -140,9 +142,7 @@ func (t *thread) block(ops program.Program, outer *scope) error {
 		op := &ops[i]
 		var err error
 		if op.Code == program.Repeat {
-			for n := 0; n < op.Number && len(op.Body) > 0 && err == nil; n++ {
-				err = t.block(op.Body, s)
-			}
+			err = t.repeat(op, s)
 		} else {
 			err = t.do(op, s)
 		}
@@ -151,6 +151,17 @@ func (t *thread) block(ops program.Program, outer *scope) error {
 		}
 	}
 	return t.closeScope(s)
+}
+
+// repeat stops after a pass with no step, since no limit would end nested repeats of nothing.
+func (t *thread) repeat(op *program.Op, s *scope) error {
+	for range op.Number {
+		before := t.plan.Steps()
+		if err := t.block(op.Body, s); err != nil || t.plan.Steps() == before {
+			return err
+		}
+	}
+	return nil
 }
 
 // refuse turns an operation's failure into the builder's, unless it is pruning.

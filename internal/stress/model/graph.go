@@ -42,7 +42,12 @@ type exec struct {
 	at point
 }
 
-const maxNodes = 4096
+const maxNodes, maxCopiedNodes = 4096, 1 << 20
+
+func (b *builder) copyGraph(g *graph, owner *object) *graph {
+	b.copiedNodes += g.size
+	return g.copyFor(owner)
+}
 
 func (g *graph) copyFor(owner *object) *graph {
 	copied := &graph{nodes: slices.Clone(g.nodes), owner: owner, byHand: g.byHand, conditional: g.conditional, size: g.size}
@@ -63,7 +68,7 @@ func (t *thread) playGraph(c *call) error {
 		if second.graph.conditional {
 			return errors.New("a graph with a conditional node cannot be cloned")
 		}
-		first.graph = second.graph.copyFor(first)
+		first.graph = t.copyGraph(second.graph, first)
 		first.graph.byHand = false
 		hold(first, first.graph.nodes)
 	case program.Instantiate:
@@ -71,7 +76,7 @@ func (t *thread) playGraph(c *call) error {
 			return errors.New("a graph with a conditional node can be instantiated only once")
 		}
 		second.graph.instantiated = true
-		first.exec = &exec{graph: second.graph.copyFor(first), from: second.graph}
+		first.exec = &exec{graph: t.copyGraph(second.graph, first), from: second.graph}
 		hold(first, first.exec.nodes)
 	case program.Replay:
 		end, err := t.replay(first.exec.graph, c, t.add(Work{}, append(t.ready(second), first.exec.at)...))
@@ -145,7 +150,7 @@ func (t *thread) newNode(c *call, g *graph) (n node, err error) {
 		case g != g.owner.graph && child.hasHostFunction():
 			return n, errors.New("a conditional node's body cannot hold a host function")
 		}
-		n.body, n.times = child.copyFor(g.owner), 1
+		n.body, n.times = t.copyGraph(child, g.owner), 1
 	case program.IfNode:
 		n.body, n.times = &graph{owner: g.owner}, c.Number
 	case program.WhileNode:

@@ -162,6 +162,8 @@ func (p *Plan) checkArguments(w *Work, ledger *Ledger, records []int, o *Outcome
 func (p *Plan) explainCounts(missing, extra []miscount, o *Outcome) {
 	const mostPairs = 1000
 	for _, m := range missing[:min(len(missing), mostPairs)] {
+		// An update may bring back arguments that the node had before.
+		updated := slices.IndexFunc(m.work.Signed.Work, func(i int) bool { return p.Work[i].Updated })
 		for _, e := range extra[:min(len(extra), mostPairs)] {
 			switch {
 			case m.kind != KernelRun || e.kind != KernelRun:
@@ -169,8 +171,8 @@ func (p *Plan) explainCounts(missing, extra []miscount, o *Outcome) {
 				o.fail(FunctionCheck, "%s ran %s", p.Describe(m.work), p.describeCode(e.id))
 			case m.tag == e.tag && m.tag != 0:
 				o.fail(ArgumentsCheck, "%s ran with %s", p.Describe(m.work), describeShape(e.shape))
-			case m.work.Updated:
-				o.fail(ArgumentsCheck, "%s ran with the arguments of %s", p.Describe(m.work), p.describeSigner(e.signature))
+			case updated >= 0:
+				o.fail(ArgumentsCheck, "%s ran with the arguments of %s", p.Describe(&p.Work[m.work.Signed.Work[updated]]), p.describeSigner(e.signature))
 			}
 		}
 	}

@@ -100,6 +100,7 @@ func (b *builder) checkSize() error {
 		{b.streams, MaxStreams, "streams at one time"},
 		{b.plan.HostBytes + b.plan.DeviceBytes, MaxBufferBytes, "bytes of buffers"},
 		{b.plan.Loops, MaxLoops, "while nodes"},
+		{b.copiedNodes, maxCopiedNodes, "nodes in all clones, child graphs and executable graphs"},
 	} {
 		if limit.count > limit.most {
 			return fmt.Errorf("%w of %d %s", errTooLarge, limit.most, limit.what)
