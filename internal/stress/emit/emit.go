@@ -70,6 +70,9 @@ func (w *writer) line(format string, args ...any) {
 	w.text.WriteString(strings.TrimRight(w.indent+fmt.Sprintf(format, args...), " ") + "\n")
 }
 
+// comment drops backslashes at the end, with which C++ would take the next line for more of the comment.
+func (w *writer) comment(text string) { w.line("// %s", strings.TrimRight(text, "\\ \t\r\n")) }
+
 // part writes the part of that name, if it is wanted and the dialect has one.
 func (w *writer) part(name string, wanted bool) {
 	for _, file := range w.parts.Files {
@@ -81,7 +84,7 @@ func (w *writer) part(name string, wanted bool) {
 
 func (w *writer) heading(p program.Program, title string) {
 	for line := range strings.Lines(title) {
-		w.line("// %s", strings.TrimRight(line, "\\\r\n"))
+		w.comment(line)
 	}
 	w.line("// A stress program of %d operations, written by gpuspin. Its steps are in run(), near the end.", p.Operations())
 	w.line("//")

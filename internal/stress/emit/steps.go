@@ -17,7 +17,7 @@ func (w *writer) block(ops program.Program) {
 		if name := op.Makes(); name != "" {
 			w.made[name] = op
 		}
-		w.line("// %d: %s", op.Line, strings.TrimRight(fmt.Sprintf("%.100s", op), `\`))
+		w.comment(fmt.Sprintf("%d: %.100s", op.Line, op))
 		w.step(op)
 	}
 	w.indent = outer
