@@ -212,7 +212,45 @@ func simplifications(p program.Program) []*edit {
 		}
 		earlier = append(earlier, op)
 	}
-	return append(edits, featureEdits(p.Features())...)
+	return slices.Concat(edits, graphEdits(p), featureEdits(p.Features()))
+}
+
+// graphEdits launch a kernel in the place of each replay, and delete the nth node
+// of every graph at once, since an update needs graphs of one shape.
+func graphEdits(p program.Program) []*edit {
+	edits := []*edit{{apply: withoutReplays}}
+	if !p.Has(program.Update) {
+		return edits
+	}
+	var nth [][]int
+	counts := map[string]int{}
+	for op := range p.All() {
+		if graph := op.Names[1]; op.Code.IsNode() {
+			if counts[graph] == len(nth) {
+				nth = append(nth, nil)
+			}
+			nth[counts[graph]] = append(nth[counts[graph]], op.Line)
+			counts[graph]++
+		}
+	}
+	for _, lines := range slices.Backward(nth) {
+		edits = append(edits, deleting(lines...))
+	}
+	return edits
+}
+
+// withoutReplays launches the kernel of the latest node in the place of each replay.
+func withoutReplays(p program.Program) program.Program {
+	var kernel string
+	return p.Edit(func(op *program.Op) bool {
+		if op.Code == program.KernelNode {
+			kernel = op.Names[2]
+		}
+		if op.Code == program.Replay && kernel != "" {
+			op.Code, op.Names[0] = program.Launch, kernel
+		}
+		return true
+	})
 }
 
 // replacing deletes an object, and gives its uses to another.

@@ -33,8 +33,9 @@ type Shrinker struct {
 
 // A candidate is a legal program, with the edits that made it from the best one.
 type candidate struct {
-	program program.Program
-	text    string
+	program    program.Program
+	text       string
+	runsKernel bool
 	// size orders programs: features, then operations, then steps, then text.
 	size  [4]int
 	edits []*edit
@@ -62,8 +63,9 @@ func (s *Shrinker) newCandidate(p program.Program, edits ...*edit) (c candidate,
 		return c, false
 	}
 	text := p.String()
-	// With no kernel there may be no trace, which would be another fault.
-	return candidate{p, text, [4]int{p.Features().Count(), p.Operations(), plan.Steps(), len(text)}, edits}, plan.Count(model.KernelRun) > 0
+	c = candidate{p, text, plan.Count(model.KernelRun) > 0, [4]int{p.Features().Count(), p.Operations(), plan.Steps(), len(text)}, edits}
+	// Without its last kernel a program may leave no trace, which would be another fault.
+	return c, len(p) > 0 && (c.runsKernel || !s.best.runsKernel)
 }
 
 // Count runs the smallest program that many times, and returns how many failed.
@@ -141,7 +143,9 @@ func (s *Shrinker) amplify(ctx context.Context) {
 		return
 	}
 	c, usable := s.newCandidate(repeated(s.best.program).Renumbered())
-	if usable && inParallel(runs, func() bool { return s.fails(ctx, c.program.Renumbered()) }) == runs {
+	// The new repeat may be nested too deeply.
+	_, err := program.Parse(c.text)
+	if usable && err == nil && inParallel(runs, func() bool { return s.fails(ctx, c.program.Renumbered()) }) == runs {
 		s.best, s.tries = c, 1
 	}
 }
