@@ -40,7 +40,7 @@ typedef struct gs_cpu_work {
       void *data;
     } host;
     struct {
-      void *object, *detail;  // an event or a graph
+      void *object, *detail;  // an event's record, or a graph
       uint64_t generation;
     };
   };
@@ -71,7 +71,7 @@ uint64_t gs_cpu_fence_next(gs_cpu_fence *fence);
 void gs_cpu_fence_wait(gs_cpu_fence *fence, uint64_t target);
 void gs_cpu_fence_reach(gs_cpu_fence *fence, uint64_t done);
 
-// Events and graphs may be destroyed while a queue still holds them.
+// Events' records and graphs may be destroyed while a queue still holds them.
 static inline void gs_cpu_hold(unsigned *holders) { __atomic_fetch_add(holders, 1, __ATOMIC_RELAXED); }
 static inline bool gs_cpu_let_go(unsigned *holders) { return __atomic_sub_fetch(holders, 1, __ATOMIC_ACQ_REL) == 0; }
 

@@ -9,13 +9,6 @@
 // A full queue blocks the launch call, as a GPU's does.
 enum { QUEUE_DEPTH = 1024, STACK_BYTES = 256 * 1024 };
 
-static uint64_t fence_submitted(gs_cpu_fence *f) {
-  pthread_mutex_lock(&f->lock);
-  uint64_t submitted = f->submitted;
-  pthread_mutex_unlock(&f->lock);
-  return submitted;
-}
-
 void gs_cpu_fence_wait(gs_cpu_fence *f, uint64_t target) {
   pthread_mutex_lock(&f->lock);
   while (f->done < target) pthread_cond_wait(&f->changed, &f->lock);
@@ -43,10 +36,16 @@ typedef struct {
   gs_cpu_frontier last;
 } capture;
 
+// One record of an event. A wait keeps the one that was latest at its call, since a later one may end sooner.
 typedef struct {
   gs_cpu_fence fence;
   int64_t time;
   unsigned holders;
+} record;
+
+typedef struct {
+  pthread_mutex_t lock;
+  record *latest;  // or NULL
   capture capture;
 } event;
 
@@ -247,34 +246,49 @@ int gs_cpu_event_create(void **handle, unsigned flags) {
   (void)flags;
   event *e = malloc(sizeof *e);
   if (!e) return GS_OUT_OF_MEMORY;
-  *e = (event){.fence = GS_CPU_FENCE_INITIALIZER, .holders = 1};
+  *e = (event){.lock = PTHREAD_MUTEX_INITIALIZER};
   *handle = e;
   return 0;
 }
 
+static void drop(record *r) {
+  if (r && gs_cpu_let_go(&r->holders)) free(r);
+}
+
+static record *hold_latest(event *e) {
+  pthread_mutex_lock(&e->lock);
+  record *r = e->latest;
+  if (r) gs_cpu_hold(&r->holders);
+  pthread_mutex_unlock(&e->lock);
+  return r;
+}
+
+static void set_latest(event *e, record *r) {
+  pthread_mutex_lock(&e->lock);
+  drop(e->latest);
+  e->latest = r;
+  pthread_mutex_unlock(&e->lock);
+}
+
+static void await_and_drop(record *r) {
+  if (r) gs_cpu_fence_wait(&r->fence, 1);
+  drop(r);
+}
+
 int gs_cpu_event_destroy(void *handle) {
-  event *e = handle;
-  if (gs_cpu_let_go(&e->holders)) free(e);
+  set_latest(handle, NULL);
+  free(handle);
   return 0;
 }
 
 static void run_record(const gs_cpu_work *work) {
-  event *e = work->object;
-  pthread_mutex_lock(&e->fence.lock);
-  if (work->generation > e->fence.done) {
-    e->time = gs_now();
-    e->fence.done = work->generation;
-  }
-  pthread_mutex_unlock(&e->fence.lock);
-  pthread_cond_broadcast(&e->fence.changed);
-  gs_cpu_event_destroy(e);
+  record *r = work->object;
+  r->time = gs_now();
+  gs_cpu_fence_reach(&r->fence, 1);
+  drop(r);
 }
 
-static void run_wait(const gs_cpu_work *work) {
-  event *e = work->object;
-  gs_cpu_fence_wait(&e->fence, work->generation);
-  gs_cpu_event_destroy(e);
-}
+static void run_wait(const gs_cpu_work *work) { await_and_drop(work->object); }
 
 int gs_cpu_event_record(void *handle, void *on) {
   event *e = handle;
@@ -284,8 +298,12 @@ int gs_cpu_event_record(void *handle, void *on) {
     return 0;
   }
   e->capture.graph = NULL;
-  gs_cpu_hold(&e->holders);
-  return enqueue(s, &(gs_cpu_work){.run = run_record, .object = e, .generation = gs_cpu_fence_next(&e->fence)});
+  record *r = malloc(sizeof *r);
+  if (!r) return GS_OUT_OF_MEMORY;
+  // The event and the queue each hold it.
+  *r = (record){.fence = GS_CPU_FENCE_INITIALIZER, .holders = 2};
+  set_latest(e, r);
+  return enqueue(s, &(gs_cpu_work){.run = run_record, .object = r});
 }
 
 // Waiting for an event of a capture brings the stream into that capture.
@@ -297,9 +315,11 @@ static int wait_in_capture(stream *s, const capture *recorded) {
   }
   gs_cpu_frontier *last = &s->capture.last;
   for (size_t i = 0; i < recorded->last.count; i++) {
+    // An empty node takes the place of a full frontier.
+    int code = last->count == GS_CPU_MAX_FRONTIER ? gs_cpu_capture(s->capture.graph, last, &(gs_cpu_work){0}) : 0;
+    if (code) return code;
     size_t at = 0;
     while (at < last->count && last->nodes[at] != recorded->last.nodes[i]) at++;
-    if (at == GS_CPU_MAX_FRONTIER) return GS_NOT_SUPPORTED;
     if (at == last->count) last->nodes[last->count++] = recorded->last.nodes[i];
   }
   return 0;
@@ -310,26 +330,27 @@ int gs_cpu_stream_wait_event(void *on, void *handle, unsigned flags) {
   STREAM(s, on);
   if (flags || (s->capture.graph && s->capture.graph != e->capture.graph)) return GS_NOT_SUPPORTED;
   if (e->capture.graph) return wait_in_capture(s, &e->capture);
-  gs_cpu_hold(&e->holders);
-  return enqueue(s, &(gs_cpu_work){.run = run_wait, .object = e, .generation = fence_submitted(&e->fence)});
+  return enqueue(s, &(gs_cpu_work){.run = run_wait, .object = hold_latest(e)});
 }
 
 int gs_cpu_event_sync(void *handle) {
-  event *e = handle;
-  gs_cpu_fence_wait(&e->fence, fence_submitted(&e->fence));
+  await_and_drop(hold_latest(handle));
   return 0;
 }
 
 static bool event_time(event *e, int64_t *time) {
-  pthread_mutex_lock(&e->fence.lock);
-  bool ready = e->fence.done > 0 && e->fence.done == e->fence.submitted;
-  *time = e->time;
-  pthread_mutex_unlock(&e->fence.lock);
+  record *r = hold_latest(e);
+  if (!r) return false;
+  pthread_mutex_lock(&r->fence.lock);
+  bool ready = r->fence.done > 0;
+  if (ready) *time = r->time;
+  pthread_mutex_unlock(&r->fence.lock);
+  drop(r);
   return ready;
 }
 
 int gs_cpu_event_elapsed(float *ms, void *start, void *stop) {
-  int64_t from, to;
+  int64_t from = 0, to = 0;
   if (!event_time(start, &from) || !event_time(stop, &to)) return GS_NOT_READY;
   *ms = (float)((double)(to - from) / 1e6);
   return 0;
