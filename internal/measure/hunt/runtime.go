@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,21 +46,32 @@ func (h *Hunt) FollowUp(ctx context.Context, result *results.Result, budget time
 	carryOn := len(result.Runs) == 1
 	for i := 0; i < len(result.Runs) && err == nil; i++ {
 		run := result.Runs[i]
-		if run.Stress == nil || run.Stress.Failure == nil {
+		if !hasFailedProgram(run) {
 			continue
 		}
 		began := time.Now()
 		var f *finding
 		f, err = h.adopt(ctx, run.Stress.Failure, budget)
 		budget -= time.Since(began)
-		if err == nil && carryOn && budget > 0 && ctx.Err() == nil {
-			err = h.runRest(ctx, result, &run, f)
+		config, remains := remaining(&run)
+		switch {
+		case err != nil || !remains || ctx.Err() != nil:
+		case !carryOn:
+			notRun(result, "only a single run on one rank is carried on after a fault")
+		case budget <= 0:
+			notRun(result, "no --budget is left to find the features that avoid the fault")
+		case f.shrinker.Program().Features() == 0:
+			notRun(result, "no feature can be left out to avoid the fault")
+		default:
+			err = h.runRest(ctx, result, config, f.shrinker.Program().Features())
 		}
 	}
 	faults, writeErr := h.Faults()
 	result.Faults, result.Summaries = faults, results.Summarize(result.Runs)
 	return errors.Join(err, writeErr)
 }
+
+func hasFailedProgram(run results.Run) bool { return run.Stress != nil && run.Stress.Failure != nil }
 
 func (h *Hunt) adopt(ctx context.Context, failure *results.StressFailure, budget time.Duration) (*finding, error) {
 	p, _, err := model.Parse(failure.Text)
@@ -82,22 +94,26 @@ func (h *Hunt) adopt(ctx context.Context, failure *results.StressFailure, budget
 	return f, nil
 }
 
-func (h *Hunt) runRest(ctx context.Context, result *results.Result, failed *results.Run, f *finding) error {
-	config, _ := failed.Config.(results.StressConfig)
-	features := f.shrinker.Program().Features()
+// remaining is the config of the generated programs that a failed run did not reach.
+func remaining(failed *results.Run) (config results.StressConfig, remains bool) {
+	config, _ = failed.Config.(results.StressConfig)
 	config.Seed += failed.Stress.Programs
 	if config.DurationNs != 0 {
 		config.DurationNs -= failed.EndUnixNs - failed.BeginUnixNs
 	} else {
 		config.Programs -= failed.Stress.Programs
 	}
-	switch {
-	case config.Program != "" || config.Programs == 0 && config.DurationNs <= 0:
-		return nil
-	case features == 0:
-		result.Warnings = append(result.Warnings, "the remaining programs were not run, because no feature can be left out to avoid the fault")
-		return nil
+	return config, config.Program == "" && (config.Programs > 0 || config.DurationNs > 0)
+}
+
+func notRun(result *results.Result, reason string) {
+	warning := "the remaining programs were not run, because " + reason
+	if !slices.Contains(result.Warnings, warning) {
+		result.Warnings = append(result.Warnings, warning)
 	}
+}
+
+func (h *Hunt) runRest(ctx context.Context, result *results.Result, config results.StressConfig, features program.Features) error {
 	config.Without = strings.TrimPrefix(config.Without+","+combinationText(features), ",")
 	h.Notice("running the remaining programs without " + config.Without)
 	rest, err := inScratch(func(dir string) (*results.Result, error) {
@@ -111,6 +127,10 @@ func (h *Hunt) runRest(ctx context.Context, result *results.Result, failed *resu
 		result.Runs = append(result.Runs, run)
 	}
 	result.EndUnixNs = rest.EndUnixNs
+	// A failed program is followed up. Any other error would be lost.
+	if rest.Error != nil && !slices.ContainsFunc(rest.Runs, hasFailedProgram) {
+		return fmt.Errorf("running the remaining programs: %s", *rest.Error)
+	}
 	return nil
 }
 
