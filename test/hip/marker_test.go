@@ -3,6 +3,7 @@
 package hip_test
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -49,7 +50,7 @@ func TestMarkersOnTheLaunchingThreads(t *testing.T) {
 			for _, worker := range run.Workers {
 				got := strings.Replace(threads[worker.OSThreadID], "stream,", "", 1)
 				if config, _ := run.Config.(results.DispatchConfig); config.Launch == "graph" {
-					got = strings.Replace(got, "launch,", "", 3) // the capture
+					got = regexp.MustCompile(`^(launch,)+`).ReplaceAllString(got, "") // the capture
 				}
 				if got != want || int(worker.Marks) != strings.Count(want, "mark") || int(worker.Ranges) != strings.Count(want, "start") {
 					t.Errorf("worker %d lists %d marks and %d ranges\n got %s\nwant %s", worker.Index, worker.Marks, worker.Ranges, got, want)
@@ -73,8 +74,15 @@ func TestMarkersOnTheLaunchingThreads(t *testing.T) {
 func TestMarkersReachAnInstalledRoctx(t *testing.T) {
 	t.Parallel()
 	folder := filepath.Dir(recorder(t, "libroctx64.so.4"))
-	besideTheRuntime := filepath.Join(filepath.Dir(runtimes[0].library), "libroc")
-	outcome := machine{env: append(hide(t, besideTheRuntime), "LD_LIBRARY_PATH="+folder)}.gpuspin(t, 0, "run --backend hip -n 2 -t 1 -o result.json")
+	r := runtimes[0]
+	if beside, _ := filepath.Glob(filepath.Join(filepath.Dir(r.library), "libroctx64.*")); beside != nil {
+		// The runtime's own roctx would win, so the runtime is reached through another folder.
+		r.library = filepath.Join(folder, "libamdhip64.so")
+		if err := os.Symlink(runtimes[0].library, r.library); err != nil {
+			t.Fatal(err)
+		}
+	}
+	outcome := machine{runtime: r, env: []string{"LD_LIBRARY_PATH=" + folder}}.gpuspin(t, 0, "run --backend hip -n 2 -t 1 -o result.json")
 	got := recorded(t, outcome)[outcome.Result(t, "result.json").Runs[0].Workers[0].OSThreadID]
 	if want := "start run,mark iteration,mark iteration,stop own,"; got != want {
 		t.Errorf("got %s, want %s", got, want)
