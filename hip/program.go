@@ -22,7 +22,6 @@ import (
 	"github.com/gpuspin/gpuspin/internal/stress/interpreter"
 	"github.com/gpuspin/gpuspin/internal/stress/model"
 	"github.com/gpuspin/gpuspin/internal/stress/program"
-	"github.com/gpuspin/gpuspin/internal/system/backend"
 )
 
 // Interpreter runs stress programs on the device. It is for gpuspin's own use,
@@ -31,21 +30,12 @@ func (d *Device) Interpreter() interpreter.Device {
 	loadingPrograms.Lock()
 	defer loadingPrograms.Unlock()
 	if d.runtime.table.fill.name == nil {
-		programRows[d.runtime.row.Backend].fill(d.runtime.table, d.runtime.library)
+		d.runtime.row.fillPrograms(d.runtime.table, d.runtime.library)
 	}
 	return programDevice{d}
 }
 
 var loadingPrograms sync.Mutex
-
-var programRows = map[*backend.Backend]struct {
-	fill  func(table *C.gs_runtime, library unsafe.Pointer)
-	image func(*Device, model.Kernel, *C.gs_program_code) ([]byte, error)
-}{
-	backend.HIP:  {func(table *C.gs_runtime, library unsafe.Pointer) { C.gs_hip_load_programs(table, library) }, amdProgramImage},
-	backend.CUDA: {func(table *C.gs_runtime, library unsafe.Pointer) { C.gs_cuda_load_programs(table, library) }, nvidiaProgramImage},
-	backend.CPU:  {nil, cpuProgramImage},
-}
 
 type programDevice struct{ *Device }
 

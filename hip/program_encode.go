@@ -52,7 +52,7 @@ func (r *programRun) encode() error {
 	C.gs_name_built_in_streams(&e.objects[model.DefaultStream], &e.objects[model.PerThreadStream])
 	for _, k := range r.plan.Kernels {
 		code := C.gs_program_code{id: C.gs_u32(k.ID()), words: C.gs_u32(k.ArgBytes / 4), args: r.ledgerArgs()}
-		image, err := programRows[r.device.runtime.row.Backend].image(r.device, k, &code)
+		image, err := r.device.runtime.row.programImage(r.device, k, &code)
 		if err != nil {
 			return err
 		}
