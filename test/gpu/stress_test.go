@@ -86,10 +86,10 @@ func TestEmittedSourceRunsWhatTheInterpreterDoes(t *testing.T) {
 // BenchmarkInterpreter has programs whose time is all in the host's calls, where an interpreter would show most.
 func BenchmarkInterpreter(b *testing.B) {
 	for name, text := range map[string]string{
-		"launches": "load k small\nstream s\nrepeat 100\nrepeat 500\nlaunch k s\nend\nsync s\nend\n",
-		"events": "load k small\nthread t copies=4\nstream a\nstream b\nevent e\nrepeat 4000\n" +
+		"launches": "load k small\nstream s\nrepeat 300\nrepeat 500\nlaunch k s\nend\nsync s\nend\n",
+		"events": "load k small\nthread t copies=4\nstream a\nstream b\nevent e\nrepeat 12000\n" +
 			"launch k a\nrecord e a\nwait b e\nlaunch k b grid=2\nend\nend\n",
-		"graphs": "load k small\nstream s\nrepeat 1000\ngraph g\nnode a g k\nnode b g k grid=2 after=a\ninstantiate x g\n" +
+		"graphs": "load k small\nstream s\nrepeat 10000\ngraph g\nnode a g k\nnode b g k grid=2 after=a\ninstantiate x g\n" +
 			"replay x s\nset-node x b k grid=3\nreplay x s\nsync s\ndestroy x\ndestroy g\nend\n",
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -156,9 +156,14 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 		v.failures = []model.Failure{{Check: check, Detail: attempt.Detail}}
 	} else if attempt.Trace != nil {
 		v.checks = attempt.Trace.Checks
+		// The try's files do not last, and only the profiler can say why it left no kernels.
+		said := ""
+		if len(attempt.Output) > 0 {
+			said = "; its output ended: " + strings.Join(attempt.Output, " ")
+		}
 		for _, check := range v.checks {
 			if check.Status == verify.Fail && check.SameAs == "" {
-				v.failures = append(v.failures, model.Failure{Check: check.Name, Detail: check.Detail})
+				v.failures = append(v.failures, model.Failure{Check: check.Name, Detail: check.Detail + said})
 			}
 		}
 	}

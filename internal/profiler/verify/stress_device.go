@@ -71,9 +71,8 @@ func (q *stressVerification) checkPlaces(p *stressProgram) {
 }
 
 // stressOverlapNs is how far work may seem to start before the end of what it
-// waited for. Healthy traces show up to 2.1 us where several processes share the
-// GPU. Two kernels that have changed places are off by at least twice that.
-const stressOverlapNs = 4000
+// waited for. Right traces show up to 4.3 us where several processes share the GPU.
+const stressOverlapNs = deviceNs
 
 // checkStressOrder asks that the trace's times keep the order that streams,
 // events and graph edges demand, and that calls come before their work and syncs after it.

@@ -166,11 +166,12 @@ func (r *stressRun) try(t *watchdog.Task, a attempt) error {
 		r.record(a, ledger, times, outcome)
 		return nil
 	})
-	if err := a.run.Close(); err != nil {
-		return callFailed(fmt.Errorf("freeing what it left: %w", err))
-	}
-	if len(outcome.Failures) > 0 {
+	// What the ledger shows came first, and may be why the rest cannot be freed.
+	switch err := a.run.Close(); {
+	case len(outcome.Failures) > 0:
 		return exit.Check.Wrap(&programError{outcome.Failures[0]})
+	case err != nil:
+		return callFailed(fmt.Errorf("freeing what it left: %w", err))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
