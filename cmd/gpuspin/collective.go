@@ -27,29 +27,29 @@ import (
 type collectiveCmd struct {
 	Operation string `arg:"" enum:"all-reduce,all-gather,reduce-scatter,broadcast,reduce,all-to-all,send-recv" help:"One of ${enum}. A program of nccl-tests, such as all_reduce_perf, brings its own defaults."`
 
-	MinBytes   flagvalue.Size  `name:"minbytes" short:"b" default:"32M" placeholder:"32M" help:"The smallest size."`
-	MaxBytes   flagvalue.Size  `name:"maxbytes" short:"e" default:"32M" placeholder:"32M" help:"The largest size, which is cut to fit free memory."`
-	StepBytes  flagvalue.Size  `name:"stepbytes" short:"i" default:"1M" placeholder:"1M" help:"What to add from one size to the next."`
-	StepFactor flagvalue.Count `name:"stepfactor" short:"f" default:"1" placeholder:"N" help:"What to multiply by instead, if more than 1."`
-	Iterations flagvalue.Count `name:"iters" short:"n" default:"20" placeholder:"20" help:"Timed operations, or operations in a graph."`
-	Warmup     flagvalue.Count `name:"warmup_iters" short:"w" default:"10" placeholder:"10" help:"Operations before the timed ones."`
-	Check      int             `short:"c" default:"1" enum:"0,1" help:"1 to check every element, 0 not to."`
-	Graphs     flagvalue.Count `name:"cudagraph" short:"G" default:"15" placeholder:"15" help:"Launches of a graph of the iterations, on a GPU; 0 for no graph."`
-	Average    int             `short:"a" default:"1" enum:"0,1,2,3" help:"Whose time to report: 0 rank 0's, 1 the mean, 2 the least, 3 the most."`
-	Algorithm  int             `name:"kernel_num" short:"k" default:"0" enum:"0,1" help:"0 for the library's algorithm, 1 for a ring built on send and receive."`
-	Type       string          `name:"datatype" short:"d" default:"int32" help:"int32, int64, float32, float64, or on a GPU float16 and bfloat16."`
-	Reduction  string          `name:"op" default:"sum" help:"The reduction: sum, prod, max or min."`
-	GPUs       int             `name:"ngpus" short:"g" default:"1" help:"GPUs of a rank, which must be 1."`
+	MinBytes   flagvalue.Size  `name:"minbytes" short:"b" default:"32M" placeholder:"32M" group:"work" help:"The smallest size."`
+	MaxBytes   flagvalue.Size  `name:"maxbytes" short:"e" default:"32M" placeholder:"32M" group:"work" help:"The largest size, which is cut to fit free memory."`
+	StepBytes  flagvalue.Size  `name:"stepbytes" short:"i" default:"1M" placeholder:"1M" group:"work" help:"What to add from one size to the next."`
+	StepFactor flagvalue.Count `name:"stepfactor" short:"f" default:"1" placeholder:"N" group:"work" help:"What to multiply by instead, if more than 1."`
+	Iterations flagvalue.Count `name:"iters" short:"n" default:"20" placeholder:"20" group:"work" help:"Timed operations, or operations in a graph."`
+	Warmup     flagvalue.Count `name:"warmup_iters" short:"w" default:"10" placeholder:"10" group:"work" help:"Operations before the timed ones."`
+	Check      int             `short:"c" default:"1" enum:"0,1" group:"work" help:"1 to check every element, 0 not to."`
+	Graphs     flagvalue.Count `name:"cudagraph" short:"G" default:"15" placeholder:"15" group:"work" help:"Launches of a graph of the iterations, on a GPU; 0 for no graph."`
+	Average    int             `short:"a" default:"1" enum:"0,1,2,3" group:"work" help:"Whose time to report: 0 rank 0's, 1 the mean, 2 the least, 3 the most."`
+	Algorithm  int             `name:"kernel_num" short:"k" default:"0" enum:"0,1" group:"work" help:"0 for the library's algorithm, 1 for a ring built on send and receive."`
+	Type       string          `name:"datatype" short:"d" default:"int32" group:"work" help:"int32, int64, float32, float64, or on a GPU float16 and bfloat16."`
+	Reduction  string          `name:"op" default:"sum" group:"work" help:"The reduction: sum, prod, max or min."`
+	GPUs       int             `name:"ngpus" short:"g" default:"1" group:"work" help:"GPUs of a rank, which must be 1."`
 	Threads    int             `name:"nthreads" short:"t" default:"1" hidden:""`
-	AppendTo   string          `name:"output_file" placeholder:"FILE" help:"Append the lines of --format jsonl here."`
-	Format     string          `default:"table" enum:"table,nccl-tests,jsonl,json,csv,bench" help:"What to print: ${enum}."`
+	AppendTo   string          `name:"output_file" placeholder:"FILE" group:"output" help:"Append the lines of --format jsonl here."`
+	Format     string          `default:"table" enum:"table,nccl-tests,jsonl,json,csv,bench" group:"output" help:"What to print: ${enum}."`
 
-	Dynamic bool             `help:"For send-recv: rank 0 sends a count and then the data, and the peer learns the size from the count."`
-	Peer    *int             `placeholder:"1" help:"With --dynamic: the rank that receives."`
-	Shape   *string          `placeholder:"LIST" help:"With --dynamic: trailing dimensions, such as 3,224,224. The rows follow from the count."`
-	Rings   *int             `placeholder:"1" help:"With --dynamic: communicators that take turns."`
-	Stream  *string          `placeholder:"comm" help:"With --dynamic: compute queues each transfer behind a spin kernel, and comm gives transfers their own stream."`
-	Spin    *flagvalue.Count `env:"-" placeholder:"40000" help:"With --dynamic: cycles of the spin kernel that goes with each transfer."`
+	Dynamic bool             `group:"dynamic" help:"For send-recv: rank 0 sends a count and then the data, and the peer learns the size from the count."`
+	Peer    *int             `placeholder:"1" group:"dynamic" help:"With --dynamic: the rank that receives."`
+	Shape   *string          `placeholder:"LIST" group:"dynamic" help:"With --dynamic: trailing dimensions, such as 3,224,224. The rows follow from the count."`
+	Rings   *int             `placeholder:"1" group:"dynamic" help:"With --dynamic: communicators that take turns."`
+	Stream  *string          `placeholder:"comm" group:"dynamic" help:"With --dynamic: compute queues each transfer behind a spin kernel, and comm gives transfers their own stream."`
+	Spin    *flagvalue.Count `env:"-" placeholder:"40000" group:"dynamic" help:"With --dynamic: cycles of the spin kernel that goes with each transfer."`
 
 	harnessFlags
 }

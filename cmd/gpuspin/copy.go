@@ -14,17 +14,17 @@ import (
 )
 
 type copyCmd struct {
-	Direction  flagvalue.Words     `placeholder:"h2d,d2h,both,d2d,peer" help:"Host to device, device to host, both at once, within a device, or between each pair."`
-	CPUToGPU   bool                `name:"cpu-to-gpu" help:"Copy h2d, d2h and both (the default)."`
-	GPUToGPU   bool                `name:"gpu-to-gpu" help:"Copy between each pair of GPUs, both ways, on both engines."`
-	Size       flagvalue.Sizes     `placeholder:"BYTES" help:"Bytes in a copy, such as 64M, 4K,1M or 4K..1G:x4 (default 64M, cut to fit a quarter of the free memory)."`
-	Streams    flagvalue.Counts    `placeholder:"N" help:"Streams for each device and direction (default 6)."`
-	Memory     flagvalue.Words     `placeholder:"pinned|pageable" help:"The host's memory (default pinned)."`
-	Engine     flagvalue.Words     `placeholder:"dma|kernel" help:"What moves the bytes: a copy engine (the default) or a kernel."`
-	Iterations flagvalue.Counts    `short:"n" placeholder:"N" xor:"length" help:"Timed copies per stream (default 512M worth, from 4 to 1000)."`
-	Duration   flagvalue.Durations `placeholder:"TIME" xor:"length" help:"Copy for this long, in place of --iterations."`
-	Warmup     flagvalue.Counts    `placeholder:"N" help:"Untimed copies per stream, listed apart (default 1)."`
-	CheckAll   bool                `help:"Keep every timed copy for the check, in --iterations times the memory. Otherwise large copies overwrite one another."`
+	Direction  flagvalue.Words     `placeholder:"h2d,d2h,both,d2d,peer" group:"work" help:"Host to device, device to host, both at once, within a device, or between each pair."`
+	CPUToGPU   bool                `name:"cpu-to-gpu" group:"work" help:"Copy h2d, d2h and both (the default)."`
+	GPUToGPU   bool                `name:"gpu-to-gpu" group:"work" help:"Copy between each pair of GPUs, both ways, on both engines."`
+	Size       flagvalue.Sizes     `placeholder:"BYTES" group:"work" help:"Bytes in a copy, such as 64M, 4K,1M or 4K..1G:x4 (default 64M, cut to fit a quarter of the free memory)."`
+	Streams    flagvalue.Counts    `placeholder:"N" group:"work" help:"Streams for each device and direction (default 6)."`
+	Memory     flagvalue.Words     `placeholder:"pinned|pageable" group:"work" help:"The host's memory (default pinned)."`
+	Engine     flagvalue.Words     `placeholder:"dma|kernel" group:"work" help:"What moves the bytes: a copy engine (the default) or a kernel."`
+	Iterations flagvalue.Counts    `short:"n" placeholder:"N" xor:"length" group:"work" help:"Timed copies per stream (default 512M worth, from 4 to 1000)."`
+	Duration   flagvalue.Durations `placeholder:"TIME" xor:"length" group:"work" help:"Copy for this long, in place of --iterations."`
+	Warmup     flagvalue.Counts    `placeholder:"N" group:"work" help:"Untimed copies per stream, listed apart (default 1)."`
+	CheckAll   bool                `group:"work" help:"Keep every timed copy for the check, in --iterations times the memory. Otherwise large copies overwrite one another."`
 	harnessFlags
 	formatFlag
 }

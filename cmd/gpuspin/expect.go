@@ -12,7 +12,7 @@ import (
 
 // expectFlags is the stage that holds a result to limits.
 type expectFlags struct {
-	Expect []string `placeholder:"GATE" help:"Exit 1 unless this holds at every point, such as 'rate>=200k', 'device.rate>=100k', 'round_trip.p99<50us' or 'devices==8'. May be repeated."`
+	Expect []string `placeholder:"GATE" help:"Exit 1 unless this holds at every point, such as 'rate>=200k' or 'round_trip.p99<50us'. May be repeated."`
 
 	gates []expect.Gate
 }

@@ -17,9 +17,9 @@ import (
 
 // backendFlags choose the devices, for every command that touches one.
 type backendFlags struct {
-	Backend      string           `default:"auto" enum:"${backends}" help:"One of ${enum}. Only auto falls back to the CPU device, where there is no GPU driver."`
-	Devices      flagvalue.Counts `placeholder:"LIST" help:"The devices to use, such as 0,2 (default all)."`
-	StallTimeout time.Duration    `default:"60s" help:"Exit 4 when a driver call or a busy stream makes no progress for this long."`
+	Backend      string           `default:"auto" enum:"${backends}" group:"device" help:"One of ${enum}. Only auto falls back to the CPU device, where there is no GPU driver."`
+	Devices      flagvalue.Counts `placeholder:"LIST" group:"device" help:"The devices to use, such as 0,2 (default all)."`
+	StallTimeout time.Duration    `default:"60s" group:"device" help:"Exit 4 when a driver call or a busy stream makes no progress for this long."`
 }
 
 func (f *backendFlags) options(term *console) (workload.Options, error) {
@@ -33,14 +33,14 @@ func (f *backendFlags) options(term *console) (workload.Options, error) {
 // has a --format of its own.
 type harnessFlags struct {
 	backendFlags
-	Repeat  flagvalue.Count `default:"1" placeholder:"N" help:"Runs of each point, which give a median and spread."`
-	Output  string          `short:"o" placeholder:"FILE" help:"Write the result here, also after a failure; %r is the rank."`
-	Records string          `placeholder:"FILE" help:"Write every launch and kernel here, for export, verify and report."`
-	labelFlags
-	rankFlags
-	traceFlags
-	intervalFlags
-	expectFlags
+	Repeat        flagvalue.Count `default:"1" placeholder:"N" group:"output" help:"Runs of each point, which give a median and spread."`
+	Output        string          `short:"o" placeholder:"FILE" group:"output" help:"Write the result here, also after a failure; %r is the rank."`
+	Records       string          `placeholder:"FILE" group:"output" help:"Write every launch and kernel here, for export, verify and report."`
+	labelFlags    `group:"output"`
+	rankFlags     `group:"ranks"`
+	traceFlags    `group:"trace"`
+	intervalFlags `group:"trace"`
+	expectFlags   `group:"output"`
 }
 
 // Ranks come first, because they settle the paths. A checkpoint follows the trace, which
@@ -51,7 +51,7 @@ func (f *harnessFlags) stages() []stage {
 
 // formatFlag is the --format of a command that prints a result.
 type formatFlag struct {
-	Format string `default:"table" enum:"table,json,csv,bench" help:"What to print: ${enum}."`
+	Format string `default:"table" enum:"table,json,csv,bench" group:"output" help:"What to print: ${enum}."`
 }
 
 func (f formatFlag) print(m *measurement) error {

@@ -12,7 +12,7 @@ import (
 
 // intervalFlags is the stage that shows a run while it lasts, and keeps it safe from SIGKILL.
 type intervalFlags struct {
-	Interval time.Duration `placeholder:"TIME" help:"This often, print a line, send the spans so far, flush the records and rewrite the result."`
+	Interval time.Duration `placeholder:"TIME" help:"At each interval (100ms or more), print a line, send spans and metrics, flush the records and rewrite the result."`
 	Health   string        `default:"on" enum:"on,off" help:"Sample each GPU's temperature, power, clocks and errors once a second: on or off."`
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
-	"github.com/gpuspin/gpuspin/internal/cli/version"
+	"github.com/gpuspin/gpuspin/internal/cli/help"
 	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/workload"
@@ -32,44 +32,52 @@ type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 	configFlags
 
-	Run        runCmd        `cmd:"" default:"withargs" help:"Launch spin kernels, and check each against the ledger (the default)."`
-	Sweep      sweepCmd      `cmd:"" help:"Run every combination of lists and ranges, such as -t 1,2,4,8 or -t 1..64:x2."`
-	Peak       peakCmd       `cmd:"" help:"Search for the settings with the highest dispatch rate, and confirm them."`
-	Stress     stressCmd     `cmd:"" workload:"stress" help:"Test the runtime with generated programs, and cut one that fails down to a reproducer."`
-	Copy       copyCmd       `cmd:"" workload:"copy" help:"Time copies over the copy engines and links, and check the bytes that arrive."`
-	Collective collectiveCmd `cmd:"" workload:"collective" help:"Time a collective among the ranks of a job, and check its data."`
+	Run        runCmd        `cmd:"" default:"withargs" group:"workloads" help:"Launch spin kernels, and check each against the ledger (the default)."`
+	Sweep      sweepCmd      `cmd:"" group:"workloads" help:"Run every combination of lists and ranges, such as -t 1,2,4,8 or -t 1..64:x2."`
+	Peak       peakCmd       `cmd:"" group:"workloads" help:"Search for the settings with the highest dispatch rate, and confirm them."`
+	Stress     stressCmd     `cmd:"" workload:"stress" group:"workloads" help:"Test the runtime with generated programs, and cut one that fails down to a reproducer."`
+	Copy       copyCmd       `cmd:"" workload:"copy" group:"workloads" help:"Time copies over the copy engines and links, and check the bytes that arrive."`
+	Collective collectiveCmd `cmd:"" workload:"collective" group:"workloads" help:"Time a collective among the ranks of a job, and check its data."`
 
-	Validate validateCmd `cmd:"" help:"Run under a profiler, and check that it saw every dispatch."`
-	Verify   verifyCmd   `cmd:"" help:"Check a profiler's trace against the result of the run."`
-	Inspect  inspectCmd  `cmd:"" help:"Summarise a profiler's trace of any program."`
+	Validate validateCmd `cmd:"" group:"profilers" help:"Run under a profiler, and check that it saw every dispatch."`
+	Verify   verifyCmd   `cmd:"" group:"profilers" help:"Check a profiler's trace against the result of the run."`
+	Inspect  inspectCmd  `cmd:"" group:"profilers" help:"Summarise a profiler's trace of any program."`
 
-	Compare compareCmd `cmd:"" help:"Exit 1 if NEW is significantly worse than BASE."`
-	Report  reportCmd  `cmd:"" help:"Render saved results, comparisons and profiler verdicts."`
-	Export  exportCmd  `cmd:"" help:"Send a saved result to a trace receiver, or write its trace file."`
+	Compare compareCmd `cmd:"" group:"saved" help:"Exit 1 if NEW is significantly worse than BASE."`
+	Report  reportCmd  `cmd:"" group:"saved" help:"Render saved results, comparisons and profiler verdicts."`
+	Export  exportCmd  `cmd:"" group:"saved" help:"Send a saved result to a trace receiver, or write its trace file."`
 
-	Devices    devicesCmd    `cmd:"" help:"List backends, GPUs, links and libraries, with the cure for each that is missing."`
-	Bind       bindCmd       `cmd:"" help:"Print a rank's CPU and memory binding, or run a command under it."`
-	Completion completionCmd `cmd:"" help:"Print the completion script for a shell."`
+	Devices    devicesCmd    `cmd:"" group:"setup" help:"List backends, GPUs, links and libraries, with the cure for each that is missing."`
+	Bind       bindCmd       `cmd:"" group:"setup" help:"Print a rank's CPU and memory binding, or run a command under it."`
+	Completion completionCmd `cmd:"" group:"setup" help:"Print the completion script for a shell."`
+	Help       helpCmd       `cmd:"" group:"setup" help:"Explain a command, with examples."`
+	VersionCmd versionCmd    `cmd:"" name:"version" group:"setup" help:"Print the version."`
 
 	Cupti    cuptiCmd    `cmd:"" hidden:"" help:"Run another command of gpuspin under the built-in CUPTI collector."`
 	Complete completeCmd `cmd:"" hidden:"" name:"__complete"`
 }
 
-func execute(ctx context.Context, term *console, args []string) error {
-	// kong exits after --help and --version, and that must not skip C's exit handlers.
-	finished := false
-	parser, err := kong.New(&cli{},
+func newParser(ctx context.Context, term *console, onExit func(int)) (*kong.Kong, error) {
+	return kong.New(&cli{},
 		kong.Name("gpuspin"),
-		kong.Description("Fire kernels at a GPU as fast as it takes them, and know exactly what ran."),
-		kong.Vars{"version": "gpuspin " + version.String()},
+		kong.Description(description),
+		kong.Vars{"version": versionLine()},
 		backendVars(),
+		groups,
 		kong.DefaultEnvars("GPUSPIN"),
 		kong.Writers(term.stdout, term.stderr),
-		kong.Exit(func(int) { finished = true }),
+		kong.Exit(onExit),
+		kong.Help(help.Printer(examples)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(term),
 	)
+}
+
+func execute(ctx context.Context, term *console, args []string) error {
+	// kong exits after --help and --version, and that must not skip C's exit handlers.
+	finished := false
+	parser, err := newParser(ctx, term, func(int) { finished = true })
 	if err != nil {
 		return err
 	}
@@ -82,7 +90,7 @@ func execute(ctx context.Context, term *console, args []string) error {
 	case finished:
 		return nil
 	case err != nil:
-		return exit.Usage.Wrap(err)
+		return exit.Usage.Wrap(help.Explain(err))
 	}
 	return command.Run(newMeasurement(term, command.Selected()))
 }

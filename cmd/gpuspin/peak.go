@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -21,7 +22,16 @@ type peakCmd struct {
 
 func (c *peakCmd) Help() string {
 	return "A flag that is given fixes its setting, and a list limits the search to its values. " +
-		"The spin is 0 unless given. --iterations, --duration and --repeat apply to the confirming runs."
+		"--iterations, --duration and --repeat apply to the confirming runs."
+}
+
+// Defaults replaces those of run in the help.
+func (c *peakCmd) Defaults() map[string]string {
+	const searched = "is to search"
+	return map[string]string{
+		"spin": "0", "sync-every": "0", "repeat": strconv.Itoa(peak.ConfirmingRuns), "iterations": "follows --budget",
+		"threads": searched, "launch": searched, "graph-size": searched, "streams": searched,
+	}
 }
 
 func (c *peakCmd) Run(ctx context.Context, m *measurement, parsed *kong.Context) error {

@@ -8,7 +8,7 @@ import (
 
 type runCmd struct {
 	sweep.Dispatch
-	scenarioFlags
+	scenarioFlags `group:"work"`
 	harnessFlags
 	formatFlag
 }

@@ -18,7 +18,7 @@ import (
 // scenarioFlags make `run` run a named scenario. With none named, their methods
 // change nothing.
 type scenarioFlags struct {
-	Scenario string `placeholder:"NAME" help:"Run one scenario of 'validate --suite'. Workload flags replace its settings."`
+	Scenario string `placeholder:"NAME" help:"Run one scenario of validate's suite. Workload flags replace its settings."`
 	// OneProcess marks a process that a scenario of several has started.
 	OneProcess bool `hidden:"" env:"-"`
 

@@ -31,30 +31,30 @@ import (
 const maxAttempts = 100_000
 
 type validateCmd struct {
-	Profiler     string   `placeholder:"NAME" help:"rocprofv3, nsys, ncu, kineto for PyTorch's profiler, or cupti for the built-in collector."`
-	Command      string   `placeholder:"LINE" help:"Your own profiler, as in 'mytool -o {out} -- {cmd}'. {out} is a folder."`
-	ProfilerPath string   `placeholder:"FILE" help:"Your own build of the profiler. For cupti, the library. For kineto, Python."`
-	ProfilerArg  []string `placeholder:"ARG" sep:"none" help:"One more argument for the profiler, as in --profiler-arg=--flag. Repeat it for more."`
+	Profiler     string   `placeholder:"NAME" group:"profiler" help:"rocprofv3, nsys, ncu, kineto for PyTorch's profiler, or cupti for the built-in collector."`
+	Command      string   `placeholder:"LINE" group:"profiler" help:"Your own profiler, as in 'mytool -o {out} -- {cmd}'. {out} is a folder."`
+	ProfilerPath string   `placeholder:"FILE" group:"profiler" help:"Your own build of the profiler. For cupti, the library. For kineto, Python."`
+	ProfilerArg  []string `placeholder:"ARG" sep:"none" group:"profiler" help:"One more argument for the profiler, as in --profiler-arg=--cuda-graph-trace=graph. Repeat it for more."`
 
-	Attempts  int           `default:"1" help:"Profile this many fresh processes, and count those that fail."`
-	Suite     bool          `help:"Run every scenario."`
-	Scenario  []string      `placeholder:"NAME" help:"Run these scenarios of the suite."`
-	FindLimit bool          `help:"Find the --rate at which the profiler slows the run, and that at which it loses records."`
-	Timeout   time.Duration `help:"End a profiler that is still running after this long. The default is 10m and 100 times the bare run."`
-	checkFlags
-	overheadFlags
-	searchFlags
+	Attempts      int           `default:"1" group:"attempts" help:"Profile this many fresh processes, and count those that fail."`
+	Suite         bool          `group:"attempts" help:"Run every scenario."`
+	Scenario      []string      `placeholder:"NAME" group:"attempts" help:"Run these scenarios of the suite."`
+	FindLimit     bool          `group:"attempts" help:"Find the --rate at which the profiler slows the run, and that at which it loses records."`
+	Timeout       time.Duration `group:"profiler" help:"End a profiler that is still running after this long. The default is 10m and 100 times the bare run."`
+	checkFlags    `group:"checks"`
+	overheadFlags `group:"checks"`
+	searchFlags   `group:"search"`
 
-	Dir    string `placeholder:"DIR" help:"Where to keep the files of a failure. The default is the temporary folder."`
-	Keep   bool   `help:"Keep the files of a pass too."`
-	Format string `default:"table" enum:"table,json" help:"table or json, on standard output."`
-	Output string `short:"o" placeholder:"FILE" help:"Write the report as JSON."`
-	JUnit  string `name:"junit" placeholder:"FILE" help:"Write the report as JUnit XML."`
+	Dir    string `placeholder:"DIR" group:"output" help:"Where to keep the files of a failure. The default is the temporary folder."`
+	Keep   bool   `group:"output" help:"Keep the files of a pass too."`
+	Format string `default:"table" enum:"table,json" group:"output" help:"What to print: ${enum}."`
+	Output string `short:"o" placeholder:"FILE" group:"output" help:"Write the report as JSON."`
+	JUnit  string `name:"junit" placeholder:"FILE" group:"output" help:"Write the report as JUnit XML."`
 
 	sweep.Dispatch
 	backendFlags
-	Repeat flagvalue.Count `default:"1" placeholder:"N" help:"Runs of the workload inside each process."`
-	Bind   string          `default:"none" enum:"none,auto" help:"Pin each worker and its memory near its GPU: none or auto."`
+	Repeat flagvalue.Count `default:"1" placeholder:"N" group:"attempts" help:"Runs of the workload inside each process."`
+	Bind   string          `default:"none" enum:"none,auto" group:"device" help:"Pin each worker and its memory near its GPU: none or auto."`
 
 	env []string
 }

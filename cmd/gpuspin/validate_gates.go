@@ -14,7 +14,7 @@ import (
 // overheadFlags hold a profiler's overhead to limits.
 type overheadFlags struct {
 	MaxSlowdown slowdownPercent `default:"5" placeholder:"PERCENT" help:"Exit 1 if the profiler costs more than this share of the rate, such as 5%. With --find-limit, the share that counts as slowed (default 5%)."`
-	Expect      []string        `placeholder:"GATE" env:"-" config:"section" help:"Exit 1 unless this holds in every row, such as 'slowdown<=1.5', 'added_time<2us', 'added_memory<200M', 'trace_bytes<500' or 'rate>=100k'. May be repeated."`
+	Expect      []string        `placeholder:"GATE" env:"-" config:"section" help:"Exit 1 unless this holds in every row, such as 'slowdown<=1.5' or 'added_time<2us'. May be repeated."`
 }
 
 // slowdownPercent differs from flagvalue.Percentage in that 0.5 has always meant 0.5% here.

@@ -39,7 +39,7 @@ var (
 type help map[string][]string
 
 func readHelp(t *testing.T) help {
-	_, listed, _ := strings.Cut(programs.Gpuspin(t, 0, nil, "--help").Stdout, "Commands:")
+	_, listed, _ := strings.Cut(programs.Gpuspin(t, 0, nil, "--help").Stdout, "Run a workload:")
 	// The hidden command cupti has the flags that --profiler-arg passes to the collector.
 	h := help{"cupti": nil}
 	for _, match := range helpCommand.FindAllStringSubmatch(listed, -1) {

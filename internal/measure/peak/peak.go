@@ -46,7 +46,8 @@ type Search struct {
 	// took is each trial's whole time, with its set-up and its backlog.
 	took     map[results.DispatchConfig]time.Duration
 	warnings []string
-	// refusal is the last reason why a point could not run.
+	// refusal is the first reason why a point could not run. The first point asks
+	// least of the device, so its reason is about a flag that the user gave.
 	refusal error
 }
 
@@ -83,6 +84,9 @@ func NewSearch(f sweep.Dispatch, budget time.Duration) (*Search, error) {
 	f.GraphSize = orElse(f.GraphSize, graphSizes(f.SyncEvery)...)
 	if slices.Max(f.SyncEvery) != 0 {
 		f.Wait = orElse(f.Wait, "poll", "stream")
+	}
+	if f.EarlyRelease != nil && !slices.Contains(f.EarlyRelease, false) {
+		f.Overlap = orElse(f.Overlap, true)
 	}
 	f.Overlap, f.EarlyRelease = orElse(f.Overlap, false, true), orElse(f.EarlyRelease, false, true)
 	f.Partitions = orElse(f.Partitions, 0, 2, 3, 4, 6, 8, 12, 16, 32)
@@ -296,12 +300,12 @@ func (s *Search) try(ctx context.Context, config results.DispatchConfig) (float6
 	case err == nil:
 		return result.Summaries[0].Median, nil, nil
 	case exit.Of(err) == exit.Usage:
-		s.refusal = err
+		s.refusal = cmp.Or(s.refusal, err)
 		return 0, nil, nil
 	case exit.Of(err) == exit.Runtime && result.Status == results.Failed && config.Partitions != 0 && len(result.Runs) > 0 && result.Runs[0].StartUnixNs == nil:
 		// Only the driver knows how finely it will split a chip.
 		s.warn(fmt.Sprintf("--partitions %d was left out: %s", config.Partitions, setting.ForCommandLine(err)))
-		s.refusal = err
+		s.refusal = cmp.Or(s.refusal, err)
 		return 0, nil, nil
 	}
 	return 0, result, err

@@ -18,26 +18,26 @@ var ErrGraphSize = exit.Usage.Errorf("--graph-size needs --launch graph or queue
 // Dispatch has the flags of the dispatch workload. Each is a list, and
 // the lists expand to configs: a run is a sweep of one point.
 type Dispatch struct {
-	Iterations       flagvalue.Counts    `short:"n" placeholder:"N" xor:"length" help:"Dispatches per worker, such as 1e6 or 10k (default 1000)."`
-	Duration         flagvalue.Durations `placeholder:"TIME" xor:"length" help:"Launch for this long, in place of --iterations."`
-	Threads          flagvalue.Counts    `short:"t" placeholder:"N" xor:"workers" help:"Workers; worker i uses device i mod the device count (default 2)."`
-	ThreadsPerDevice flagvalue.Counts    `placeholder:"N" xor:"workers" help:"Workers for each device, in place of --threads."`
-	Spin             flagvalue.Spins     `placeholder:"N|TIME" help:"Each kernel's length: cycles, or a time such as 20us (default 40000)."`
-	SpinSteps        flagvalue.Counts    `placeholder:"N" help:"Cycle through kernels of 1 to N times --spin (default 1)."`
-	Launch           flagvalue.Words     `placeholder:"stream|graph|queue" help:"Launch kernels one by one, replay graphs of them, or write them to AMD's hardware queue (default stream)."`
-	GraphSize        flagvalue.Counts    `placeholder:"N" help:"Kernels in a graph, or packets to a doorbell (default 1024)."`
-	SyncEvery        flagvalue.Counts    `placeholder:"N" help:"Dispatches on a stream between syncs; 0 is only at the end (default 1, or the graph size)."`
-	Wait             flagvalue.Words     `placeholder:"auto|event|stream|poll" help:"How to sync; auto is event at cadence 1, else stream."`
-	Streams          flagvalue.Counts    `placeholder:"N" help:"Streams per worker, which share its iterations (default 1)."`
-	Overlap          flagvalue.Switches  `help:"Let a stream's kernels overlap: programmatic dependent launch, or any-order launch on HIP."`
-	EarlyRelease     flagvalue.Switches  `help:"With --overlap, let the next kernel start as soon as this one has (sm_90 and later)."`
-	Partitions       flagvalue.Counts    `placeholder:"N" help:"Split each GPU's multiprocessors in N, and deal them to its streams."`
-	Grid             flagvalue.Counts    `placeholder:"N" help:"Blocks in a launch (default 128)."`
-	Block            flagvalue.Counts    `placeholder:"N" help:"Threads in a block (default 32)."`
-	Warmup           flagvalue.Counts    `placeholder:"N" help:"Untimed dispatches per worker, listed apart (default 0)."`
-	Rate             flagvalue.Numbers   `placeholder:"N" help:"Pace to this many dispatches a second in all (default 0, unpaced)."`
-	Markers          flagvalue.Switches  `help:"Emit roctx and NVTX marks and ranges: on (the default) or off."`
-	Tag              flagvalue.Switches  `help:"Name each dispatch in its grid and block, so that verify can say which one a profiler lost."`
+	Iterations       flagvalue.Counts    `short:"n" placeholder:"N" xor:"length" group:"work" help:"Dispatches (kernel launches) per worker (default 1000)."`
+	Duration         flagvalue.Durations `placeholder:"TIME" xor:"length" group:"work" help:"Launch for this long, in place of --iterations."`
+	Threads          flagvalue.Counts    `short:"t" placeholder:"N" xor:"workers" group:"work" help:"Workers, each a host thread; worker i uses device i mod the device count (default 2)."`
+	ThreadsPerDevice flagvalue.Counts    `placeholder:"N" xor:"workers" group:"work" help:"Workers for each device, in place of --threads."`
+	Spin             flagvalue.Spins     `placeholder:"N|TIME" group:"kernel" help:"Each kernel's length: cycles, or a time such as 20us (default 40000)."`
+	SpinSteps        flagvalue.Counts    `placeholder:"N" group:"kernel" help:"Cycle through kernels of 1 to N times --spin (default 1)."`
+	Launch           flagvalue.Words     `placeholder:"stream|graph|queue" group:"launch" help:"Launch kernels one by one, replay graphs of them, or write them to AMD's hardware queue (default stream)."`
+	GraphSize        flagvalue.Counts    `placeholder:"N" group:"launch" help:"Kernels in a graph, or packets to a doorbell (default 1024)."`
+	SyncEvery        flagvalue.Counts    `placeholder:"N" group:"launch" help:"Dispatches on a stream between syncs; 0 is only at the end (default 1, or the graph size)."`
+	Wait             flagvalue.Words     `placeholder:"auto|event|stream|poll" group:"launch" help:"How to sync; auto is event with --sync-every 1, else stream. poll watches the ledger and calls no sync."`
+	Streams          flagvalue.Counts    `placeholder:"N" group:"launch" help:"Streams per worker, which share its iterations (default 1)."`
+	Overlap          flagvalue.Switches  `group:"launch" help:"Let a stream's kernels overlap: programmatic dependent launch, or any-order launch on HIP."`
+	EarlyRelease     flagvalue.Switches  `group:"launch" help:"With --overlap, let the next kernel start as soon as this one has (sm_90 and later)."`
+	Partitions       flagvalue.Counts    `placeholder:"N" group:"launch" help:"Split each GPU's multiprocessors in N, and deal them to its streams."`
+	Grid             flagvalue.Counts    `placeholder:"N" group:"kernel" help:"Blocks in a launch (default 128)."`
+	Block            flagvalue.Counts    `placeholder:"N" group:"kernel" help:"Threads in a block (default 32)."`
+	Warmup           flagvalue.Counts    `placeholder:"N" group:"work" help:"Untimed dispatches per worker, listed apart (default 0)."`
+	Rate             flagvalue.Numbers   `placeholder:"N" group:"work" help:"Pace to this many dispatches a second in all (default 0, unpaced)."`
+	Markers          flagvalue.Switches  `group:"kernel" help:"Emit roctx and NVTX marks and ranges: on (the default) or off."`
+	Tag              flagvalue.Switches  `group:"kernel" help:"Name each dispatch in its grid and block, so that verify can say which one a profiler lost."`
 }
 
 // Axes are in the order of a sweep, whose last axis moves fastest. Launch and

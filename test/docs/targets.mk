@@ -1,0 +1,4 @@
+.PHONY: flags
+
+flags:
+	go test -count=1 ./cmd/gpuspin -run TestFlagsPage -update
