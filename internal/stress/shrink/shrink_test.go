@@ -87,7 +87,7 @@ func TestOnlyWhatTheFaultNeedsIsLeft(t *testing.T) {
 		{"an updated node", func(_ program.Program, plan *model.Plan, _ int) bool {
 			return slices.ContainsFunc(plan.Work, func(w model.Work) bool { return w.Updated })
 		}, program.GraphUpdate, 9},
-		{"threads side by side", func(p program.Program, plan *model.Plan, _ int) bool { return len(plan.Threads) > 2 }, 0, 5},
+		{"threads side by side", func(_ program.Program, plan *model.Plan, _ int) bool { return len(plan.Threads) > 2 }, 0, 5},
 	} {
 		start := failing(c.fails)
 		for _, width := range []int{1, 4} {
