@@ -79,12 +79,30 @@ func TestOneFaultHidesNoOther(t *testing.T) {
 	if !slices.Equal(found, []string{signs[mock.DisabledNodeRuns], signs[mock.StaleFunction]}) {
 		t.Errorf("found %q", found)
 	}
-	var ran uint64
-	for _, run := range result.Runs {
-		ran += run.Stress.Programs
+	if last := result.Runs[len(result.Runs)-1].Stress; programsRun(result) != 20 || last.Failure != nil {
+		t.Errorf("%d programs ran, and the last run is %+v", programsRun(result), last)
 	}
-	if last := result.Runs[len(result.Runs)-1].Stress; ran != 20 || last.Failure != nil {
-		t.Errorf("%d programs ran, and the last run is %+v", ran, last)
+}
+
+func programsRun(result *results.Result) (n uint64) {
+	for _, run := range result.Runs {
+		n += run.Stress.Programs
+	}
+	return n
+}
+
+func TestAllProgramsRunOnceTheBudgetIsSpent(t *testing.T) {
+	t.Parallel()
+	result, _ := stress(t, 1, mock.StressDriver(t, mock.StaleFunction, mock.DisabledNodeRuns), append([]string{"--budget=1ns"}, search...)...)
+	checks := map[string]bool{}
+	for _, fault := range result.Faults {
+		checks[fault.Check] = true
+		if fault.Minimal {
+			t.Errorf("there was no time to cut down %+v", fault)
+		}
+	}
+	if programsRun(result) != 20 || !checks[model.FunctionCheck] || !checks[model.CountCheck] {
+		t.Errorf("%d programs ran, and failed %v", programsRun(result), checks)
 	}
 }
 

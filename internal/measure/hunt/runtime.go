@@ -38,12 +38,14 @@ func configArgs(c results.StressConfig) []string {
 // FollowUp cuts down the programs that failed in a stress result, and lists them
 // as its faults. After each it runs the rest of the programs without that
 // fault's features, so that one fault hides no other, and adds those runs to
-// the result. budget is the time for cutting down.
+// the result. budget is the time for cutting down. Once it is spent, failed
+// programs are listed as they are. A budget of 0 stops at the first failure.
 func (h *Hunt) FollowUp(ctx context.Context, result *results.Result, budget time.Duration) error {
 	var err error
 	h.Workload.Backend = *result.Backend
 	// The runs of several ranks or repeats overlap, so only a lone one can be carried on.
 	carryOn := len(result.Runs) == 1
+	stopsAtFirst := budget == 0
 	for i := 0; i < len(result.Runs) && err == nil; i++ {
 		run := result.Runs[i]
 		if !hasFailedProgram(run) {
@@ -58,8 +60,8 @@ func (h *Hunt) FollowUp(ctx context.Context, result *results.Result, budget time
 		case err != nil || !remains || ctx.Err() != nil:
 		case !carryOn:
 			notRun(result, "only a single run on one rank is carried on after a fault")
-		case budget <= 0:
-			notRun(result, "no --budget is left to find the features that avoid the fault")
+		case stopsAtFirst:
+			notRun(result, "--budget 0 stops at the first failure")
 		case f.shrinker.Program().Features() == 0:
 			notRun(result, "no feature can be left out to avoid the fault")
 		default:
