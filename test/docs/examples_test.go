@@ -13,6 +13,10 @@ import (
 // runExamples runs a page's sh blocks in order in one folder, up to the first that fails.
 func runExamples(t *testing.T, p page) error {
 	dir := t.TempDir()
+	// A guide may read the traces that come with a clone.
+	if err := os.Symlink(filepath.Join(programs.Root, "test"), filepath.Join(dir, "test")); err != nil {
+		return err
+	}
 	env := []string{"GPUSPIN_BACKEND=cpu", "PATH=" + filepath.Dir(programs.Path(t, "gpuspin")) + ":" + os.Getenv("PATH")}
 	for _, example := range p.examples {
 		cmd := programs.Command(t, env, "bash", "-euo", "pipefail", "-c", example)
