@@ -69,7 +69,7 @@ func BenchmarkHighest(b *testing.B) {
 	const dispatches = 48 * 256 * 320
 	medians := alternateCases(3,
 		func() []float64 {
-			line := strings.Replace(record, "--graph-size 256", "--graph-size 64,128,256", 1)
+			line := strings.Replace(record, "--graph-size 128", "--graph-size 64,128,256", 1)
 			result, _ := onGPU(b, fmt.Sprintf("sweep -n %d --warmup %d %s", dispatches, 3*48*256, line))
 			return rates(result)
 		},
@@ -109,7 +109,7 @@ func logRatios(b *testing.B, heading string, cases []string, medians [][]float64
 
 // record is the fastest route found by hand at grid 1, and wide that at grid 128.
 const (
-	record = "-t 1 --spin 0 --launch graph --graph-size 256 --sync-every 0 --overlap --early-release --partitions 16 --streams 48 --grid 1"
+	record = "-t 1 --spin 0 --launch graph --graph-size 128 --sync-every 0 --overlap --early-release --partitions 16 --streams 48 --grid 1"
 	wide   = "-t 1 --spin 0 --launch graph --graph-size 1024 --sync-every 0 --overlap --partitions 8 --streams 32"
 )
 
