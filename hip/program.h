@@ -104,6 +104,8 @@ typedef struct {
   // Other threads read these.
   gs_probe probe;
   uint64_t next, id;
+  // Those are written at every call, so no two threads may have them in one cache line.
+  char apart[128];
 } gs_program_thread;
 
 // What one host function or check signed. See model.HostRecord.
