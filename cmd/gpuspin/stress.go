@@ -87,7 +87,7 @@ func (c *stressCmd) Run(ctx context.Context, m *measurement) error {
 	case budget < 0:
 		return exit.Usage.Errorf("--budget: %v is negative", budget)
 	case c.Emit != "":
-		text, err := emit.Text(strings.ToLower(c.Emit), config)
+		text, err := emit.Text(strings.ToLower(c.Emit), strings.ToLower(c.Backend), config)
 		if err != nil {
 			return exit.Usage.Wrap(err)
 		}

@@ -13,13 +13,13 @@ import (
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
-// Drivers with this fault fail while nodes on several threads: see docs/findings.md.
-const whileFault = "graph-conditional"
+// knownFaults keeps programs clear of the CUDA driver's faults in docs/findings.md.
+const knownFaults = "graph-conditional,partitions,arguments+graph-update"
 
 func TestGeneratedProgramsPass(t *testing.T) {
 	t.Parallel()
-	onGPU(t, "stress --programs 10 --without "+whileFault)
-	onGPU(t, "stress --programs 10 --seed 100 --threads 1")
+	onGPU(t, "stress --programs 10 --without "+knownFaults)
+	onGPU(t, "stress --programs 10 --seed 100 --features partitions,streams,events,copies")
 }
 
 // Each scenario must fail under a profiler that is known to have its fault.
@@ -71,7 +71,7 @@ func TestEmittedSourceRunsWhatTheInterpreterDoes(t *testing.T) {
 	for seed := range 3 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			flags := fmt.Sprintf("--seed %d --without %s", seed, whileFault)
+			flags := fmt.Sprintf("--seed %d --without %s", seed, knownFaults)
 			if needGPU(t) == "hip" {
 				flags = fmt.Sprintf("--seed %d --features names,arguments,events,copies,graph-shapes", seed)
 			}

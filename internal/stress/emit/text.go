@@ -12,9 +12,10 @@ import (
 )
 
 // Text returns a config's first program. form is "program", or the name of a dialect.
-func Text(form string, config results.StressConfig) (string, error) {
+func Text(form, backend string, config results.StressConfig) (string, error) {
 	dialect := new(Dialect)
-	if i := slices.IndexFunc(Dialects, func(d *Dialect) bool { return d.Name == form }); i >= 0 {
+	// What a seed gives depends on what the backend has.
+	if i := slices.IndexFunc(Dialects, func(d *Dialect) bool { return d.Name == form || form == "program" && d.Name == backend }); i >= 0 {
 		dialect = Dialects[i]
 	} else if form != "program" {
 		return "", fmt.Errorf("--emit: %q is not program, %s or %s", form, Dialects[0].Name, Dialects[1].Name)
