@@ -14,8 +14,8 @@ import (
 )
 
 type copyCmd struct {
-	Direction  flagvalue.Words     `placeholder:"h2d,d2h,both,d2d,peer" group:"work" help:"Host to device, device to host, both at once, within a device, or between each pair."`
-	CPUToGPU   bool                `name:"cpu-to-gpu" group:"work" help:"Copy h2d, d2h and both (the default)."`
+	Direction  flagvalue.Words     `placeholder:"h2d,d2h,both,d2d,peer" group:"work" help:"Host to device, device to host, both at once, within a device, or between each pair (default h2d,d2h,both)."`
+	CPUToGPU   bool                `name:"cpu-to-gpu" group:"work" help:"Copy h2d, d2h and both."`
 	GPUToGPU   bool                `name:"gpu-to-gpu" group:"work" help:"Copy between each pair of GPUs, both ways, on both engines."`
 	Size       flagvalue.Sizes     `placeholder:"BYTES" group:"work" help:"Bytes in a copy, such as 64M, 4K,1M or 4K..1G:x4 (default 64M, cut to fit a quarter of the free memory)."`
 	Streams    flagvalue.Counts    `placeholder:"N" group:"work" help:"Streams for each device and direction (default 6)."`
