@@ -17,6 +17,7 @@ var foreign = map[string]string{
 	"mpirun":    "--bind-to",
 	"ncu":       "--cache-control --clock-control --csv --log-file --metrics --target-processes",
 	"nsys":      "--capture-range --capture-range-end --cpuctxsw --cuda-graph-trace --export --sample --trace --type",
+	"nvcc":      "--list", // of a reproducer that it builds
 	"numactl":   "--membind --physcpubind",
 	"rocprofv3": "--disable-signal-handlers --hip-runtime-trace --kernel-rename --kernel-trace --marker-trace --memory-copy-trace --output-directory --output-file --output-format --pmc",
 	"SBATCH":    "--cpus-per-task --gpus-per-task --nodes --ntasks-per-node --time",
