@@ -113,7 +113,7 @@ func TestTables(t *testing.T) {
 func TestTablesOfVerdicts(t *testing.T) {
 	for want, subject := range map[string]Subject{
 		"102/s 2.4% 82.5/s 3.0% -19.5% 0.002 6+6 REGRESSED": regression(),
-		"! count: 9 of 10 ! lost 4 kernels found":             verdictSubject{Verdict: lostKernel()},
+		"! count: 9 of 10 ! lost 4 kernels found":           verdictSubject{Verdict: lostKernel()},
 		"burst FAIL 0/1 10 9 count idle FAIL 0/1 - - hung":  failedValidation(),
 	} {
 		text := rendered(t, "table", subject)

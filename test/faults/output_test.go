@@ -251,11 +251,13 @@ func TestRecordsCutShortOpenWithAWarning(t *testing.T) {
 	w := workspace(files(t, outcome.Dir))
 	maps.DeleteFunc(w, func(name, _ string) bool { return slices.Contains([]string{"out", "tmp"}, name) })
 	w["trace.csv"] = "name,start_ns,end_ns\n" + numberedKernels(30_000)
-	eachLine(t, []string{"report result.json --format perfetto -o out/file", "export result.json --trace-file out/file", "verify result.json trace.csv"},
+	eachLine(t, []string{"report result.json --format perfetto -o out/file", "verify result.json trace.csv"},
 		func(t *testing.T, line string) {
 			outcome := programs.Run(t, 0, w.command(t, line))
 			programs.WantText(t, outcome.Stderr+outcome.Stdout, "cut short")
 		})
+	// A trace with too few kernels would pass for a whole one.
+	programs.WantText(t, programs.Run(t, 2, w.command(t, "export result.json --trace-file out/file")).Stderr, "the trace is incomplete")
 }
 
 func numberedKernels(n int) string {

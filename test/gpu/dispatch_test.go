@@ -48,7 +48,7 @@ func TestNsysSeesExactlyWhatRan(t *testing.T) {
 			argv = append(append(argv, programs.Path(t, program)), strings.Fields(args)...)
 			database := filepath.Join(programs.Run(t, 0, programs.Command(t, nil, argv...)).Dir, "trace.sqlite")
 			var got census
-			kinds := map[profile.Kind]*int{profile.Kernel: &got.Kernels, profile.Mark: &got.Marks, profile.Range: &got.Ranges, profile.Copy: &got.Copies}
+			kinds := map[profile.Kind]*int{profile.Kernel: &got.Kernels, profile.Mark: &got.Marks, profile.Range: &got.Ranges, profile.Copy: &got.Copies, profile.Call: new(int)}
 			if _, err := profile.Read(t.Context(), []string{database}, func(r *profile.Record) error { *kinds[r.Kind]++; return nil }); err != nil {
 				t.Fatal(err)
 			}
