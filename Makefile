@@ -3,7 +3,7 @@ CMAKE_DIR := build/cmake
 KERNELS := amd.bundle amd.gfx950.co program.bundle program.gfx950.co sm_50.ptx sm_90.ptx
 CLANG_20 := .cache/clang-20.1.8/bin/clang-20
 
-.PHONY: build test lint vet configure kernels check-kernels test-c test-gpu bench baselines clean
+.PHONY: build test race lint vet configure kernels check-kernels test-c test-gpu bench baselines clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -13,6 +13,10 @@ build:
 # The end-to-end tests build the programs themselves, which Go's test cache cannot see.
 test:
 	go test -count=1 $(TESTFLAGS) ./...
+
+# The race detector makes a test many times slower, so it gets only the code that has goroutines.
+race:
+	go test -count=1 -race ./cmd/... ./hip ./tracing ./workload/... $(patsubst %,./internal/%/...,files live measure stress/shrink system telemetry)
 
 lint: .cache/bin/golangci-lint
 	.cache/bin/golangci-lint run ./...
