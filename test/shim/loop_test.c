@@ -152,7 +152,7 @@ static void test_copy_loop(uint64_t window) {
 
 int main(void) {
   gs_cpu_load(&runtime);
-  OK(gs_device_open(&device, ""));
+  OK(gs_device_open(&device, NULL));
   const uint64_t cadences[] = {0, 1, 17};
   for (gs_wait wait = GS_WAIT_EVENT; wait <= GS_WAIT_POLL; wait++) {
     for (int i = 0; i < 3; i++) {
