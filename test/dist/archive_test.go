@@ -53,7 +53,7 @@ func TestTwoBuildsGiveTheSameBytes(t *testing.T) {
 	t.Parallel()
 	first, dir := archive(t, runtime.GOARCH), filepath.Join(t.TempDir(), "another", "folder")
 	if _, err := clone(dir, `
-		for file in hip/*.c internal/*/*.c; do
+		for file in hip/*.c internal/*/*/*.c; do
 			git update-index --assume-unchanged "$file"
 			echo "// $PWD" >> "$file"
 		done
