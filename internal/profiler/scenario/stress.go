@@ -2,8 +2,8 @@ package scenario
 
 import "embed"
 
-// programs are those of docs/findings.md. Each was cut down from a generated
-// one, and repeats enough to show its fault in every run.
+// programs are those of docs/findings.md. Those of a race repeat, so that
+// it shows in most runs.
 //
 //go:embed programs
 var programs embed.FS
