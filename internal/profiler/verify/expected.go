@@ -171,13 +171,11 @@ func expect(result *results.Result) (*expectation, error) {
 			if len(runs[who]) > 1 {
 				prefix += fmt.Sprintf("run %d, ", i)
 			}
-			r := e.addRun(source, prefix)
-			p.runs = append(p.runs, r)
-			p.records.add(r.kernels)
+			p.runs = append(p.runs, e.addRun(source, prefix))
 		}
-		e.kernels.add(p.records)
 		e.processes = append(e.processes, p)
 	}
+	e.sumBounds()
 	if len(e.processes) == 0 && len(e.copies) == 0 && e.copyLaunches == 0 {
 		return nil, exit.Usage.Errorf("the result lists no dispatch or copy to look for in a trace (its status is %s)", result.Status)
 	}
@@ -259,16 +257,13 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 			}
 			r.lost += lost
 			w.streams, r.streams = append(w.streams, s), append(r.streams, s)
-			w.records.add(s.records)
 		}
-		w.device.records.add(w.records)
-		r.kernels.add(w.records)
 		r.workers = append(r.workers, w)
 	}
 	return r
 }
 
-// sumBounds brings the totals up to date after the bounds of streams have changed.
+// sumBounds sets the totals from the bounds of the streams.
 func (r *run) sumBounds() {
 	r.kernels = bounds{}
 	for _, device := range r.devices {
