@@ -30,8 +30,8 @@ func trafficOf(ways map[string]*traffic, direction string) *traffic {
 func (e *expectation) addCopies(source *results.Run) {
 	config, _ := source.Config.(results.CopyConfig)
 	e.staged = e.staged || e.backend().StagesPageableCopies && config.Memory == "pageable"
+	e.copyCount += copiesOf(source)
 	for _, group := range source.Copy.Copies {
-		e.copyCount += min(group.Count, maxCount)
 		switch {
 		case group.Count == 0:
 		case group.Engine == "kernel" && source.Kernel != nil:

@@ -155,7 +155,7 @@ func (q *stressVerification) explainMissing(short, long []*lookalikes, symbols m
 		}
 	}
 	explain(func(s, l look) bool {
-		return l.grid == s.grid && l.block == s.block && !strings.HasPrefix(l.name, "__amd_rocclr_")
+		return l.grid == s.grid && l.block == s.block && !strings.HasPrefix(l.name, runtimeKernels)
 	},
 		func(s, l *lookalikes, share string) {
 			q.names.fault("%s ran %.80s, and the trace calls %s %.80s", s.describe(), profile.DisplayName(symbols[s.name]), share, l.traced[0].Name)
