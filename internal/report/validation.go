@@ -121,9 +121,6 @@ func (v validationSubject) count(verdict verify.Status) (n int) {
 	return n
 }
 
-// isCause is true of a check that failed, unless another's fault explains that.
-func isCause(check verify.Check) bool { return check.Status == verify.Fail && check.SameAs == "" }
-
 // scenarioRow is the cells that describe one workload, in any format.
 type scenarioRow struct{ passed, ran, traced, fault string }
 
@@ -139,7 +136,7 @@ func scenarioRowOf(o *validate.Outcome) scenarioRow {
 		row.ran, row.traced = quantity.Count(a.Trace.Expected), quantity.Count(a.Trace.Found)
 		var causes []string
 		for _, check := range a.Trace.Checks {
-			if isCause(check) {
+			if check.IsCause() {
 				causes = append(causes, check.Name)
 			}
 		}
@@ -239,7 +236,7 @@ func attemptSections(o *validate.Outcome, everyCheck bool) []section {
 	checks := section{heading: heading, notes: []string{a.Detail}}
 	if a.Trace != nil && (everyCheck || len(a.Trace.Failed()) > 0) {
 		shown := *a.Trace
-		shown.Checks = slices.DeleteFunc(slices.Clone(shown.Checks), func(c verify.Check) bool { return !everyCheck && !isCause(c) })
+		shown.Checks = slices.DeleteFunc(slices.Clone(shown.Checks), func(c verify.Check) bool { return !everyCheck && !c.IsCause() })
 		checks = checkSection(&shown, heading)
 	}
 	again := section{verbatim: true, facts: phaseFacts(a)}

@@ -32,7 +32,7 @@ func (v verdictSubject) document() *document {
 	doc := &document{tone: checkTone(v.Verdict.Verdict), verdict: string(v.Verdict.Verdict), title: "a profiler's trace against the ledger"}
 	count := countChecks(v.Verdict)
 	for _, check := range v.Checks {
-		if check.Status == verify.Fail && check.SameAs == "" {
+		if check.IsCause() {
 			doc.problems = append(append(doc.problems, check.Name+": "+check.Detail), check.Findings...)
 		}
 	}

@@ -162,7 +162,7 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 			said = "; its output ended: " + strings.Join(attempt.Output, " ")
 		}
 		for _, check := range v.checks {
-			if check.Status == verify.Fail && check.SameAs == "" {
+			if check.IsCause() {
 				v.failures = append(v.failures, model.Failure{Check: check.Name, Detail: check.Detail + said})
 			}
 		}

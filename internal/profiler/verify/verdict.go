@@ -58,6 +58,9 @@ type Check struct {
 	SameAs string `json:"same_as,omitempty"`
 }
 
+// IsCause is true of a check that failed, unless another's fault explains that.
+func (c Check) IsCause() bool { return c.Status == Fail && c.SameAs == "" }
+
 // DurationError is how much longer the trace's durations are than the ledger's.
 type DurationError struct {
 	MedianNs int64 `json:"median_ns"`
@@ -97,7 +100,7 @@ func (v *Verdict) Err() error {
 	}
 	var causes []string
 	for _, check := range v.Checks {
-		if check.Status == Fail && check.SameAs == "" {
+		if check.IsCause() {
 			causes = append(causes, check.Name)
 		}
 	}
