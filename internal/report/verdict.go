@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"slices"
@@ -157,7 +156,5 @@ func countChecks(v *verify.Verdict) map[verify.Status]int {
 
 // WriteVerdict prints a verdict as `gpuspin report` does.
 func WriteVerdict(w io.Writer, v *verify.Verdict) error {
-	out := bufio.NewWriter(w)
-	writeText(out, verdictSubject{Verdict: v}.document())
-	return out.Flush()
+	return Render(w, "table", verdictSubject{Verdict: v})
 }
