@@ -22,7 +22,7 @@ func findLimit(run *results.Run, all *measures) *results.Limit {
 		return nil
 	}
 	occupied := min(float64(all.occupiedNs)/workerNs/float64(config.Streams), 1)
-	launching, syncing, held := all.launch.Total()/workerNs, all.sync.Total()/workerNs, float64(run.Totals.HeldNs)/workerNs
+	launching, syncing, held := all.Launch.Total()/workerNs, all.Sync.Total()/workerNs, float64(run.Totals.HeldNs)/workerNs
 	limit := func(by, format string, share float64) *results.Limit {
 		return &results.Limit{By: by, Reason: fmt.Sprintf(format, 100*share)}
 	}

@@ -31,8 +31,8 @@ func TestLimitFollowsWhereTheTimeWent(t *testing.T) {
 		{want: "launch", launch: 900, pace: 200},
 	} {
 		all := measures{occupiedNs: c.occupied}
-		all.launch.Add(c.launch)
-		all.sync.Add(c.sync)
+		all.Launch.Add(c.launch)
+		all.Sync.Add(c.sync)
 		if got := findLimit(finishedRun(c.pace, 100, c.held), &all); got.By != c.want {
 			t.Errorf("%+v: %+v", c, got)
 		}

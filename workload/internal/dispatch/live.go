@@ -23,7 +23,7 @@ func (d *dispatchRun) live(run *results.Run, timings *histogram.Set) {
 			c.mu.Unlock()
 		}
 	}
-	*timings = histogram.Set{Launch: all.launch, Latency: all.latency, Kernel: all.kernel, Gap: all.gap, Sync: all.sync, RoundTrip: all.roundTrip}
+	*timings = all.Set
 	run.Totals.Figures = harness.TotalFigures(run.Workers)
-	run.Totals.Timings, run.Series = all.timings(), d.series.Result()
+	run.Totals.Timings, run.Series = all.Timings(), d.series.Result()
 }

@@ -39,7 +39,7 @@ func (d *dispatchRun) report(run *results.Run, err error) error {
 		}
 	}
 	run.Totals.Figures = harness.TotalFigures(run.Workers)
-	run.Totals.Timings, run.Series = all.timings(), d.series.Result()
+	run.Totals.Timings, run.Series = all.Timings(), d.series.Result()
 	if len(faults) > mostFaultsNamed {
 		faults = append(faults[:mostFaultsNamed], fmt.Errorf("and %d more streams", len(faults)-mostFaultsNamed))
 	}
@@ -75,7 +75,7 @@ func (d *dispatchRun) describeWorker(a *workerStats, now int64) results.Worker {
 		w.Streams = append(w.Streams, stream)
 	}
 	progress := ready.loop.Progress()
-	w.Binding, w.Timings, w.Overlaps = ready.binding, a.timings(), a.overlaps
+	w.Binding, w.Timings, w.Overlaps = ready.binding, a.Timings(), a.overlaps
 	w.Marks, w.Ranges, w.HeldNs = progress.Marks, a.worker.ranges.Load(), int64(progress.Held)
 	w.SetupNs, w.FirstLaunchNs = new(int64(ready.setup)), harness.Known(int64(progress.FirstLaunch))
 	if d.config.GraphSize > 0 {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
-	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/histogram"
 )
 
@@ -40,52 +39,40 @@ func newWorkerStats(w *worker, streams int) *workerStats {
 
 // measures can be merged, from workers into totals.
 type measures struct {
-	launch, latency, kernel, gap, sync, roundTrip histogram.Histogram
-	overlaps                                      uint64
+	histogram.Set
+	overlaps uint64
 	// occupiedNs is the time for which streams had work running or long queued.
 	occupiedNs int64
 }
 
 func (m *measures) merge(other *measures) {
-	m.launch.Merge(&other.launch)
-	m.latency.Merge(&other.latency)
-	m.kernel.Merge(&other.kernel)
-	m.gap.Merge(&other.gap)
-	m.sync.Merge(&other.sync)
-	m.roundTrip.Merge(&other.roundTrip)
+	m.Merge(&other.Set)
 	m.overlaps += other.overlaps
 	m.occupiedNs += other.occupiedNs
 }
 
-func (m *measures) timings() results.Timings {
-	return results.Timings{
-		Launch: m.launch.Distribution(), Latency: m.latency.Distribution(), Kernel: m.kernel.Distribution(),
-		Gap: m.gap.Distribution(), Sync: m.sync.Distribution(), RoundTrip: m.roundTrip.Distribution(),
-	}
-}
-
 // addHostTimes takes the figures that need only the host's clock.
 func (a *workerStats) addHostTimes(launch *hip.Launch) {
-	a.launch.Add(launch.End - launch.Begin)
+	a.Launch.Add(launch.End - launch.Begin)
 	if a.tripBegan == 0 {
 		a.tripBegan = launch.Due
 	}
 	if launch.Synced != 0 {
-		a.sync.Add(launch.Synced - launch.End)
-		a.roundTrip.Add(launch.Synced - a.tripBegan)
+		a.Sync.Add(launch.Synced - launch.End)
+		a.RoundTrip.Add(launch.Synced - a.tripBegan)
 		a.tripBegan = 0
 	}
 }
 
 // addKernel takes the figures that need only the device's clock.
 func (a *workerStats) addKernel(s *streamStats, start, duration int64) {
-	a.kernel.Add(duration)
+	a.Kernel.Add(duration)
 	switch {
 	case !s.ended:
 	case start < s.lastEnd:
 		a.overlaps++
 	default:
-		a.gap.Add(start - s.lastEnd)
+		a.Gap.Add(start - s.lastEnd)
 	}
 	s.lastEnd, s.ended = start+duration, true
 }

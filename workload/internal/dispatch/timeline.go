@@ -155,7 +155,7 @@ func (t *timeline) addMappedTimes(held *heldLaunch, offset int64) {
 	if t.paced {
 		from = held.due
 	}
-	held.stats.latency.Add(held.first + offset - from)
+	held.stats.Latency.Add(held.first + offset - from)
 	busyFrom := max(held.first, held.previous)
 	if held.end+queuedNs < held.previous+offset {
 		busyFrom = held.previous

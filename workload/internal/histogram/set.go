@@ -32,6 +32,13 @@ func (s *Set) all() [6]named {
 	}
 }
 
+// Merge adds all of other's durations.
+func (s *Set) Merge(other *Set) {
+	for i, h := range s.all() {
+		h.Merge(other.all()[i].Histogram)
+	}
+}
+
 // Since returns the durations that s has and an earlier copy of it lacks. Their
 // minimum and maximum are within 1%.
 func (s *Set) Since(earlier *Set) *Set {
