@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
@@ -46,13 +45,13 @@ type Job struct {
 	// machine is nil unless workers are to be pinned.
 	machine *topology.Machine
 	visible []results.Device
-	warned  sync.Map
 }
 
 const bindField = setting.Field("Bind")
 
 // Join finds the process's rank and meets the other ranks. The job is usable
-// even after an error, and then stands alone.
+// even after an error, and then stands alone. warn must drop repeats, and be
+// safe from any goroutine.
 func Join(ctx context.Context, o Options, settings Settings, warn func(string)) (*Job, error) {
 	j := &Job{options: o, settings: settings, warn: warn, caller: ctx, ctx: ctx, release: func() {}}
 	var err error
@@ -150,9 +149,7 @@ func (j *Job) Pin(device results.Device) (*results.Binding, error) {
 		}
 	}
 	for _, warning := range share.Warnings {
-		if _, repeated := j.warned.LoadOrStore(warning, true); !repeated {
-			j.warn("--bind auto: " + warning)
-		}
+		j.warn("--bind auto: " + warning)
 	}
 	return binding, nil
 }
