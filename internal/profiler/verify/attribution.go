@@ -263,7 +263,8 @@ func (q *verification) checkDevices(r *run) {
 	}
 	c := newPairing(r.devices, func(p *entity) *entity { return p })
 	for _, l := range r.sets {
-		if c.counts[id{0, l.device}] += l.count; deviceOf(l) != nil {
+		c.counts[id{0, l.device}] += l.count
+		if deviceOf(l) != nil {
 			c.suggest(deviceOf(l), id{0, l.device}, l.count)
 		}
 	}

@@ -94,8 +94,12 @@ func (q *verification) verdict() *Verdict {
 	for name, count := range q.others {
 		v.Others = append(v.Others, Other{name, *count})
 	}
-	slices.SortFunc(v.Others, func(a, b Other) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(v.Others, commonestFirst)
 	return v
+}
+
+func commonestFirst(a, b Other) int {
+	return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
 }
 
 func firstWithEchoes(tallies ...*tally) *tally {
@@ -107,13 +111,13 @@ func firstWithEchoes(tallies ...*tally) *tally {
 	return nil
 }
 
-// formatLacks is what none of the files can hold.
-func formatLacks(sources []profile.Source) profile.Lacks {
-	if len(sources) == 0 {
+// lacks is what none of the files can hold.
+func (q *verification) lacks() profile.Lacks {
+	if len(q.sources) == 0 {
 		return 0
 	}
 	lacks := ^profile.Lacks(0)
-	for _, source := range sources {
+	for _, source := range q.sources {
 		own := source.Lacks
 		if source.LooseCorrelation {
 			own |= profile.NoCorrelation
@@ -122,8 +126,6 @@ func formatLacks(sources []profile.Source) profile.Lacks {
 	}
 	return lacks
 }
-
-func (q *verification) lacks() profile.Lacks { return formatLacks(q.sources) }
 
 func (q *verification) anyRun(has func(*run) bool) bool {
 	return slices.ContainsFunc(q.processes, func(p *process) bool { return slices.ContainsFunc(p.runs, has) })

@@ -119,7 +119,7 @@ func stressFiles(ctx context.Context, result *results.Result, paths []string, op
 	for name, count := range q.otherKernels {
 		v.Others = append(v.Others, Other{name, count})
 	}
-	slices.SortFunc(v.Others, func(a, b Other) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(v.Others, commonestFirst)
 	// A program need not have copies or markers, so a check is required only where it had something to look for.
 	v.judge(slices.DeleteFunc(tallies, func(t *tally) bool { return t.held == 0 && t.skipped == "" && !t.failed() }), options,
 		func(t *tally) bool { return t.needs&q.lacks() == 0 && t.held == 0 }, func(*tally) string { return "" })
