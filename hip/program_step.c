@@ -90,7 +90,7 @@ gs_status gs_step_run(gs_step *step) {
       return made(a, GS_DO_DESTROY_STREAM, GS_CALL(runtime->stream_create_priority, &a->handle, step->stream_flags, step->number));
     case GS_DO_STREAM_PARTITION:
       return made(a, GS_DO_DESTROY_STREAM, runtime->vendor.partition_stream(&program->partitions[step->number], &a->handle));
-    case GS_DO_EVENT: return made(a, GS_DO_DESTROY_EVENT, GS_CALL(runtime->event_create, &a->handle, GS_EVENT_NO_TIMING));
+    case GS_DO_EVENT: return made(a, GS_DO_DESTROY_EVENT, GS_CALL(runtime->event_create, &a->handle, GS_EVENT_DISABLE_TIMING));
     case GS_DO_RECORD: return GS_CALL(runtime->event_record, a->handle, b->handle);
     case GS_DO_WAIT: return GS_CALL(runtime->stream_wait_event, a->handle, b->handle, 0);
     case GS_DO_SYNC_STREAM: return GS_CALL(runtime->stream_sync, a->handle);

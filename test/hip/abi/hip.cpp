@@ -56,7 +56,6 @@ NODE_FIELD(function, func)
 NODE_FIELD(grid, gridDim)
 NODE_FIELD(params, kernelParams)
 NODE_FIELD(shared_bytes, sharedMemBytes)
-CONSTANT(GS_EVENT_NO_TIMING, hipEventDisableTiming)
 
 template <>
 struct Mirrors<gs_hip_node, hipKernelNodeParams> : std::true_type {};
