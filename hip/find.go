@@ -45,9 +45,5 @@ func (r *Runtime) findRuntime() (*loader.Library, error) {
 
 // findCompanion opens another of the vendor's libraries.
 func (r *Runtime) findCompanion(wanted backend.Library) (*loader.Library, error) {
-	search := loader.For(wanted)
-	if wanted.WithRuntime {
-		search.Sibling = []string{r.Library()}
-	}
-	return openLibrary(search)
+	return openLibrary(loader.For(wanted, r.Library()))
 }

@@ -56,9 +56,14 @@ type Search struct {
 	Accept func(*Library) error
 }
 
-// For starts the search for a library of the backend table.
-func For(library backend.Library) Search {
-	return Search{Path: os.Getenv(library.Variable), Files: library.Files, Fallbacks: library.Fallbacks}
+// For starts the search for a library of the backend table. runtime holds the
+// names of the GPU runtime, for a library that is installed with it.
+func For(library backend.Library, runtime ...string) Search {
+	search := Search{Path: os.Getenv(library.Variable), Files: library.Files, Fallbacks: library.Fallbacks}
+	if library.WithRuntime {
+		search.Sibling = runtime
+	}
+	return search
 }
 
 // Open returns the first library that loads and is accepted.

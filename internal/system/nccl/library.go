@@ -43,10 +43,7 @@ type Library struct {
 // the GPU runtime in use, since RCCL must come from the same release.
 func Load(backendName, runtime string) (*Library, error) {
 	wanted := backend.Named(backendName).Collectives
-	search := loader.For(wanted)
-	if wanted.WithRuntime {
-		search.Sibling = []string{runtime}
-	}
+	search := loader.For(wanted, runtime)
 	for _, file := range wanted.Files {
 		search.After = append(search.After, loadedByParent(file))
 	}

@@ -35,10 +35,7 @@ var libraries = func() map[*backend.Backend]func() (library, error) {
 	for row, b := range bindings {
 		once[row] = sync.OnceValues(func() (library, error) {
 			// The symbols stay private, because AMD SMI shares names with the ROCm SMI that RCCL loads.
-			search := loader.For(row.Management)
-			if row.Management.WithRuntime {
-				search.Sibling = row.Runtime.Files
-			}
+			search := loader.For(row.Management, row.Runtime.Files...)
 			search.Before, search.After = b.folders()
 			return open(row, search)
 		})
