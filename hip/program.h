@@ -137,7 +137,7 @@ struct gs_program {
   int64_t start, end;
 };
 
-// gs_program_supports reports whether the runtime has the calls for a step.
+// gs_program_supports reports whether the runtime has the calls for a step that only some features need.
 bool gs_program_supports(const gs_runtime *runtime, gs_step_code code);
 
 // gs_program_alloc gives host memory that a running kernel's stores reach, or device memory.

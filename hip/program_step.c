@@ -140,10 +140,8 @@ gs_status gs_step_run(gs_step *step) {
 
 bool gs_program_supports(const gs_runtime *runtime, gs_step_code code) {
   switch (code) {
-    case GS_DO_UNLOAD: return runtime->module_unload.call;
     case GS_DO_LAUNCH_COOPERATIVE: return runtime->launch_cooperative.call;
     case GS_DO_STREAM_PRIORITY: return runtime->stream_create_priority.call;
-    case GS_DO_MEMSET: return runtime->fill.call;
     case GS_DO_CALLBACK: return runtime->call_back.call;
     case GS_DO_KERNEL_NODE: return runtime->nodes.add_kernel;
     case GS_DO_IF_NODE: return runtime->nodes.add_conditional;
