@@ -83,7 +83,6 @@ type programRun struct {
 
 func (d programDevice) Start(plan *model.Plan) (interpreter.Run, error) {
 	r := &programRun{device: d.Device, plan: plan}
-	r.c = &inC[C.gs_program](r, 1)[0]
 	if err := r.setUp(); err != nil {
 		return nil, errors.Join(err, r.release())
 	}
@@ -95,12 +94,17 @@ func (d programDevice) Start(plan *model.Plan) (interpreter.Run, error) {
 	return r, nil
 }
 
+var errNoProgramMemory = errors.New("out of host memory for the stress program")
+
 // inC returns zeroed values in C memory, which lasts until the run is closed. There is one to spare, so that the first exists.
-func inC[T any](r *programRun, n int) []T {
+func inC[T any](r *programRun, n int) ([]T, error) {
 	var zero T
 	memory := C.calloc(C.size_t(n+1), C.size_t(unsafe.Sizeof(zero)))
+	if memory == nil {
+		return nil, errNoProgramMemory
+	}
 	r.releases = append(r.releases, func() error { C.free(memory); return nil })
-	return unsafe.Slice((*T)(memory), n+1)[: n : n+1]
+	return unsafe.Slice((*T)(memory), n+1)[: n : n+1], nil
 }
 
 func (r *programRun) allocate(onHost bool, bytes int) (unsafe.Pointer, error) {
@@ -129,9 +133,18 @@ func (r *programRun) setUp() error {
 	if err != nil {
 		return err
 	}
+	hostRecords, err := inC[C.gs_host_record](r, hostCapacity)
+	if err != nil {
+		return err
+	}
+	programs, err := inC[C.gs_program](r, 1)
+	if err != nil {
+		return err
+	}
+	r.c = &programs[0]
 	*r.c = C.gs_program{
 		device: r.device.c, records: &r.records[0], capacity: C.gs_u32(capacity), counters: (*C.gs_u32)(counters), counter_count: C.size_t(1 + r.plan.Loops),
-		host_records: &inC[C.gs_host_record](r, hostCapacity)[0], host_capacity: C.size_t(hostCapacity),
+		host_records: &hostRecords[0], host_capacity: C.size_t(hostCapacity),
 	}
 	r.hostMemory, err = r.allocate(true, r.plan.HostBytes)
 	if err != nil {

@@ -46,20 +46,27 @@ type encoder struct {
 }
 
 func (r *programRun) encode() error {
-	e := encoder{programRun: r, objects: inC[C.gs_object](r, len(r.plan.Objects))}
-	r.threads = inC[C.gs_program_thread](r, len(r.plan.Threads))
+	objects, err := inC[C.gs_object](r, len(r.plan.Objects))
+	if err != nil {
+		return err
+	}
+	r.threads, err = inC[C.gs_program_thread](r, len(r.plan.Threads))
+	if err != nil {
+		return err
+	}
+	e := encoder{programRun: r, objects: objects}
 	r.c.objects, r.c.object_count, r.c.threads = &e.objects[0], C.size_t(len(e.objects)), &r.threads[0]
 	C.gs_name_built_in_streams(&e.objects[model.DefaultStream], &e.objects[model.PerThreadStream])
 	for _, k := range r.plan.Kernels {
-		code := C.gs_program_code{id: C.gs_u32(k.ID()), words: C.gs_u32(k.ArgBytes / 4), args: r.ledgerArgs()}
-		image, err := r.device.runtime.row.programImage(r.device, k, &code)
+		if err := e.code(k); err != nil {
+			return err
+		}
+	}
+	for i, thread := range r.plan.Threads {
+		steps, err := inC[C.gs_step](r, len(thread.Steps))
 		if err != nil {
 			return err
 		}
-		e.images, e.symbols = append(e.images, unsafe.Pointer(e.text(string(image)))), append(e.symbols, e.text(k.Symbol))
-	}
-	for i, thread := range r.plan.Threads {
-		steps := inC[C.gs_step](r, len(thread.Steps))
 		r.threads[i] = C.gs_program_thread{program: r.c, steps: unsafe.SliceData(steps), count: C.size_t(len(steps))}
 		for j := range steps {
 			if err := e.step(&steps[j], &thread.Steps[j]); err != nil {
@@ -68,6 +75,22 @@ func (r *programRun) encode() error {
 		}
 	}
 	return nil
+}
+
+// code adds a kernel's image and symbol.
+func (e *encoder) code(k model.Kernel) error {
+	code := C.gs_program_code{id: C.gs_u32(k.ID()), words: C.gs_u32(k.ArgBytes / 4), args: e.ledgerArgs()}
+	built, err := e.device.runtime.row.programImage(e.device, k, &code)
+	if err != nil {
+		return err
+	}
+	image, err := e.text(string(built))
+	if err != nil {
+		return err
+	}
+	symbol, err := e.text(k.Symbol)
+	e.images, e.symbols = append(e.images, unsafe.Pointer(image)), append(e.symbols, symbol)
+	return err
 }
 
 func (r *programRun) ledgerArgs() C.gs_program_args {
@@ -79,10 +102,10 @@ func (r *programRun) started(ticket int) uint32 {
 }
 
 // text ends in a zero. HIP reads an image for as long as its module lives.
-func (e *encoder) text(text string) *C.char {
-	memory := inC[byte](e.programRun, len(text))
+func (e *encoder) text(text string) (*C.char, error) {
+	memory, err := inC[byte](e.programRun, len(text))
 	copy(memory, text)
-	return (*C.char)(unsafe.Pointer(unsafe.SliceData(memory)))
+	return (*C.char)(unsafe.Pointer(unsafe.SliceData(memory))), err
 }
 
 func (e *encoder) buffer(object int) (unsafe.Pointer, *model.Buffer) {
@@ -93,7 +116,7 @@ func (e *encoder) buffer(object int) (unsafe.Pointer, *model.Buffer) {
 	return unsafe.Add(e.deviceMemory, b.Offset), b
 }
 
-func (e *encoder) step(c *C.gs_step, s *model.Step) error {
+func (e *encoder) step(c *C.gs_step, s *model.Step) (err error) {
 	*c = C.gs_step{code: stepCodes[s.Code], number: C.int(s.Number), program: e.c, args: e.ledgerArgs(), first: C.int(s.Index), count: C.int(s.Count)}
 	c.args.tag = C.gs_u32(s.Tag)
 	for i, object := range s.Objects {
@@ -110,7 +133,10 @@ func (e *encoder) step(c *C.gs_step, s *model.Step) error {
 		e.kernel(c, s)
 	}
 	if len(s.Dependencies) > 0 {
-		after := inC[*C.gs_object](e.programRun, len(s.Dependencies))
+		after, err := inC[*C.gs_object](e.programRun, len(s.Dependencies))
+		if err != nil {
+			return err
+		}
 		for i, object := range s.Dependencies {
 			after[i] = &e.objects[object]
 		}
@@ -122,13 +148,13 @@ func (e *encoder) step(c *C.gs_step, s *model.Step) error {
 	case program.Destroy:
 		c.code = destroyCodes[e.plan.Objects[s.Objects[0]]]
 	case program.Mark, program.Push, program.BeginRange:
-		c.text = e.text(e.plan.Markers[s.Index].Text)
+		c.text, err = e.text(e.plan.Markers[s.Index].Text)
 	case program.HostBuffer, program.Copy, program.Memset:
 		e.memory(c, s)
 	case program.NewStream:
-		return e.stream(c, s)
+		err = e.stream(c, s)
 	}
-	return nil
+	return err
 }
 
 func (e *encoder) kernel(c *C.gs_step, s *model.Step) {

@@ -148,3 +148,19 @@ func TestBadProgramIsRefusedBeforeTheDriverIsLoaded(t *testing.T) {
 		}
 	}
 }
+
+func TestLackOfMemoryIsAnErrorAndNoFault(t *testing.T) {
+	t.Parallel()
+	preload := "LD_PRELOAD=" + programs.Library(t, "calloc.so", "test/stress/testdata/calloc.c")
+	file := save(t, "load k kernel length=776\nmark "+strings.Repeat("m", 95)+"\nrepeat 300\nevent e\nlaunch k default\nend\n")
+	// Each is one more than the program needs.
+	for what, count := range map[string]string{"symbol": "777", "marker": "101", "objects": "304", "steps": "603", "host records": "1025"} {
+		t.Run(what, func(t *testing.T) {
+			result, outcome := stress(t, 3, []string{preload, "FAILING_COUNT=" + count}, "--backend=cpu", "--program="+file)
+			programs.WantText(t, outcome.Stderr, "out of host memory for the stress program")
+			if len(result.Faults) != 0 {
+				t.Errorf("the runtime is blamed: %+v", result.Faults)
+			}
+		})
+	}
+}
