@@ -13,6 +13,10 @@ const (
 	StaleArguments = "stale-arguments"
 	// DisabledNodeRuns ignores that a node is disabled.
 	DisabledNodeRuns = "disabled-node-runs"
+	// ShortCopy leaves out the last word of a copy within the device.
+	ShortCopy = "short-copy"
+	// EarlyCallback calls a host function at once, whatever is on its stream.
+	EarlyCallback = "early-callback"
 	// StaleFunction gives a module the code of the one that was just unloaded.
 	StaleFunction = "stale-function"
 )

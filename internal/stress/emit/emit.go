@@ -1,15 +1,12 @@
 // Package emit writes a stress program as one C++ file, which a vendor can
 // build and run with no part of gpuspin. The file makes the same calls as the
-// interpreter, and prints what its kernels signed.
+// interpreter, and checks what its kernels signed.
 package emit
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -45,14 +42,14 @@ func (d *Dialect) Source(p program.Program, plan *model.Plan, title string) (str
 	w.part("markers", p.Has(program.Mark, program.Push, program.BeginRange))
 	w.part("roctx", features&(program.Markers|program.ProfilerWindows) != 0)
 	w.part("threads", p.Has(program.NewThread))
-	w.tables()
-	w.part("report", true)
+	w.codes()
+	checks := w.checks()
 	w.line("")
 	w.line("// This is the program. Each comment has the number and text of a step.")
 	w.line("static void run() {")
 	w.block(p)
 	w.line("}")
-	w.main(features)
+	w.main(features, checks)
 	return w.text.String(), nil
 }
 
@@ -89,34 +86,15 @@ func (w *writer) heading(p program.Program, title string) {
 	w.line("// A stress program of %d operations, written by gpuspin. Its steps are in run(), near the end.", p.Operations())
 	w.line("//")
 	w.line("//   %s", w.build)
-	w.line("//   ./program           prints how often each kernel ran, by the kernels' own records")
+	w.line("//   ./program           prints how often each kernel ran, and exits 1 if their records show a fault")
 	w.line("//   ./program --list    also prints each kernel, in the order that they started")
 }
 
-func (w *writer) tables() {
+func (w *writer) codes() {
 	w.line("")
 	w.line("static std::vector<Code> codes = {")
 	for _, k := range w.plan.Kernels {
 		w.line("    {%s, %du, %d, %t, {}},", symbolText(k.Symbol), k.ID(), k.ArgBytes, k.Loops)
-	}
-	w.line("};")
-	type key struct {
-		id   uint32
-		step int
-	}
-	counts := map[key]int{}
-	for i := range w.plan.Work {
-		if work := &w.plan.Work[i]; work.Kind == model.KernelRun {
-			step := w.plan.Step(work.Step)
-			k := w.plan.Kernels[step.Kernel]
-			counts[key{k.ID(), step.Line * min(k.ArgBytes, 1)}]++
-		}
-	}
-	w.line("")
-	w.line("// How often each kernel should run at each step. One with no argument does not know its step.")
-	w.line("static std::map<std::pair<uint32_t, uint32_t>, int> expected = {")
-	for _, k := range slices.SortedFunc(maps.Keys(counts), func(a, b key) int { return cmp.Or(cmp.Compare(a.step, b.step), cmp.Compare(a.id, b.id)) }) {
-		w.line("    {{%du, %d}, %d},", k.id, k.step, counts[k])
 	}
 	w.line("};")
 }
@@ -129,7 +107,7 @@ func symbolText(symbol string) string {
 	return fmt.Sprintf("%q", symbol)
 }
 
-func (w *writer) main(features program.Features) {
+func (w *writer) main(features program.Features, checks []string) {
 	w.line("")
 	w.line("int main(int argc, char **argv) {")
 	w.indent = "  "
@@ -153,7 +131,8 @@ func (w *writer) main(features program.Features) {
 	w.line("auto start = std::chrono::steady_clock::now();")
 	w.line("run();")
 	w.check("sync-device", "")
-	w.line("return report(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()) ? 0 : 1;")
+	w.line("double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();")
+	w.line("return %s ? 0 : 1;", strings.Join(checks, " && "))
 	w.indent = ""
 	w.line("}")
 }

@@ -74,6 +74,7 @@ type builder struct {
 	kernels     map[Kernel]int
 	signed      map[signature]*Series
 	shown       map[appearance]*Series
+	ofLine      map[int]*Series
 	controls    []control
 	// illegal, if set, collects the lines of illegal operations, which are then skipped.
 	illegal map[int]bool
@@ -82,7 +83,7 @@ type builder struct {
 func newBuilder() *builder {
 	return &builder{
 		plan:    &Plan{Objects: []program.Kind{program.Stream, program.Stream}, Buffers: map[int]*Buffer{}},
-		kernels: map[Kernel]int{}, signed: map[signature]*Series{}, shown: map[appearance]*Series{},
+		kernels: map[Kernel]int{}, signed: map[signature]*Series{}, shown: map[appearance]*Series{}, ofLine: map[int]*Series{},
 	}
 }
 

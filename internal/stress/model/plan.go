@@ -144,6 +144,8 @@ type Work struct {
 	// Signed is the work that signs the ledger as this does. Shown is the
 	// kernels of this thread that look the same in a trace.
 	Signed, Shown *Series
+	// OfLine is the kernels or host functions that one line of text gave their parameters.
+	OfLine *Series
 
 	position position
 	window   int

@@ -129,10 +129,11 @@ func (t *thread) run(a action, call StepID, stream int, after ...point) (point, 
 	case KernelRun:
 		code := t.plan.Kernels[a.kernel.kernel.index]
 		a.kernel.kernel.runs.add(end.position)
-		work.Signed = join(t.builder, t.signed, t.plan.signature(work), end)
 		work.Shown = join(t.builder, t.shown, appearance{t.index, code.Symbol, step.Shape.Grid, step.Shape.Block}, end)
+		fallthrough
 	case HostRun:
 		work.Signed = join(t.builder, t.signed, t.plan.signature(work), end)
+		work.OfLine = join(t.builder, t.ofLine, step.Line, end)
 	}
 	return end, nil
 }

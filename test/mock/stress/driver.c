@@ -51,7 +51,11 @@ int cuModuleUnload(void *module) { return module_unload(module); }
 #define LAUNCH &(gs_any_launch){function, {gx, gy, gz}, {bx, by, bz}, shared, params}
 int cuLaunchKernel(void *function, GEOMETRY, void *stream, void **params, void **extra) { return late_launch(LAUNCH, stream); }
 int cuLaunchCooperativeKernel(void *function, GEOMETRY, void *stream, void **params) { return late_launch(LAUNCH, stream); }
-int cuLaunchHostFunc(void *stream, void (*function)(void *), void *data) { return gs_cpu_call_back(flushed(stream), function, data); }
+
+int cuLaunchHostFunc(void *stream, void (*function)(void *), void *data) {
+  if (planted("early-callback")) return function(data), 0;
+  return gs_cpu_call_back(flushed(stream), function, data);
+}
 
 int cuStreamCreate(void **stream, unsigned flags) { return gs_cpu_stream_create(stream, flags); }
 int cuStreamCreateWithPriority(void **stream, unsigned flags, int priority) { return gs_cpu_stream_create_priority(stream, flags, priority); }
@@ -74,7 +78,10 @@ int cuMemFreeHost(void *memory) { return cuMemFree_v2(memory); }
 int cuMemsetD8Async(void *to, unsigned char value, size_t bytes, void *stream) { return gs_cpu_fill(to, value, bytes, flushed(stream)); }
 int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes, void *stream) { return gs_cpu_copy_to_device(to, from, bytes, flushed(stream)); }
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes, void *stream) { return gs_cpu_copy_to_host(to, from, bytes, flushed(stream)); }
-int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t bytes, void *stream) { return gs_cpu_copy_on_device(to, from, bytes, flushed(stream)); }
+
+int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t bytes, void *stream) {
+  return gs_cpu_copy_on_device(to, from, bytes - 4 * planted("short-copy"), flushed(stream));
+}
 
 int cuStreamBeginCapture_v2(void *stream, int mode) { return gs_cpu_capture_begin(flushed(stream), mode); }
 int cuStreamEndCapture(void *stream, void **graph) { return gs_cpu_capture_end(stream, graph); }
