@@ -163,6 +163,7 @@ func (c *validateCmd) profiler(self string) (*validate.Profiler, error) {
 
 func (c *validateCmd) options(term *console) (validate.Options, workload.Options, error) {
 	options := validate.Options{Env: c.env, Attempts: c.Attempts, Timeout: c.Timeout, Dir: c.Dir, Keep: c.Keep, Notice: term.notice, WriteVerdict: report.WriteVerdict}
+	options.Try = c.Try
 	options.Describe = func(config results.Config) string { return metric.Join(metric.Notable(config)) }
 	device, err := c.backendFlags.options(term)
 	if err != nil {

@@ -23,6 +23,7 @@ type searchFlags struct {
 	Stress   bool            `help:"Search for faults with generated programs, and cut each down to a reproducer. With --program, cut that one down."`
 	Budget   time.Duration   `default:"4m" help:"The time for --stress."`
 	Programs flagvalue.Count `placeholder:"N" help:"End the search after this many programs."`
+	Try      bool            `hidden:"" env:"-"` // A search gives it to each of its tries.
 	programFlags
 }
 
@@ -90,7 +91,7 @@ func (c *validateCmd) search(ctx context.Context, term *console) error {
 		return err
 	}
 	faults, writeErr := h.Faults()
-	err = errors.Join(err, writeErr)
+	err = errors.Join(err, writeErr, search.Unmet(options.Checks))
 	if exit.Of(err) == exit.Usage && search.Programs == 0 {
 		return err // A mistyped flag must not cost an earlier report.
 	}

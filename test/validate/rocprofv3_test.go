@@ -15,7 +15,7 @@ import (
 func standIn(t *testing.T, help string) string {
 	path := filepath.Join(t.TempDir(), "my rocprofv3")
 	script := `#!/bin/sh
-[ "$1" = --version ] && echo "version: 1.0.0" && exit
+[ "$1" = --version ] && echo asked >>"$0.log" && echo "version: 1.0.0" && exit
 [ "$1" = --help ] && echo '` + help + `' && exit
 echo "signals=$ROCPROF_SIGNAL_HANDLERS $*" >arguments
 while [ "$1" != -- ]; do [ "$1" = --output-directory ] && out=$2; shift; done; shift
@@ -38,6 +38,15 @@ func TestRocprofv3GetsWhatItsReleaseHas(t *testing.T) {
 		if v := report.ProfilerVersion; v == nil || *v != "1.0.0" {
 			t.Errorf("version %v", v)
 		}
+	}
+}
+
+// It is not parallel either.
+func TestSearchAsksForTheVersionOnce(t *testing.T) {
+	path := standIn(t, "")
+	_, report := validateWith(t, 0, nil, "--profiler", "rocprofv3", "--profiler-path", path, "--stress", "--programs", "2", "--operations", "5", "--features", "events")
+	if asked := programs.ReadFile(t, path+".log"); asked != "asked\n" || report.Title() != "rocprofv3 1.0.0" {
+		t.Errorf("%s was %q", report.Title(), asked)
 	}
 }
 

@@ -97,6 +97,12 @@ var programFaults = map[string]func(t *programTrace, work int, kernel *event){
 			kernel.name = t.plan.Kernels[0].Symbol
 		}
 	},
+	// This one is right: a kernel may outlast a pause that its call was made in.
+	"paused-call": func(t *programTrace, work int, kernel *event) {
+		if t.plan.Work[work].Traced == model.Optional {
+			kernel.thread, kernel.correlation = 1, 1<<29
+		}
+	},
 	"toggle-loss": func(t *programTrace, work int, kernel *event) {
 		if t.plan.Work[work].InGraph() && t.after(program.Disable, work) {
 			kernel.kind = ""
@@ -130,6 +136,9 @@ func (t *programTrace) first() int {
 
 func (t *programTrace) damage(faults string) {
 	for fault := range strings.SplitSeq(faults, "+") {
+		t.events = slices.DeleteFunc(t.events, func(e *event) bool {
+			return fault == "no-calls" && e.kind == "call" || fault == "no-replay-calls" && e.name == "cuGraphLaunch"
+		})
 		for work, kernel := range t.kernels {
 			if change := programFaults[fault]; change != nil {
 				change(t, work, kernel)
@@ -145,7 +154,7 @@ func (t *programTrace) damage(faults string) {
 }
 
 func profileProgram(faults, out string, result *results.Result) error {
-	rows := [][]string{strings.Fields("kind name start_ns end_ns pid tid stream device correlation grid block")}
+	rows := [][]string{strings.Fields("kind name start_ns end_ns pid tid stream device correlation grid block count")}
 	for batch, err := range result.Batches() {
 		if err != nil {
 			return err
@@ -161,10 +170,11 @@ func profileProgram(faults, out string, result *results.Result) error {
 				row = append(row, fmt.Sprintf("%dx%dx%d", cmp.Or(axes[0], 1), cmp.Or(axes[1], 1), cmp.Or(axes[2], 1)))
 			}
 			if e.kind != "" {
-				rows = append(rows, row)
+				rows = append(rows, append(row, ""))
 			}
 		}
 	}
+	rows = append(rows, strings.Split("dropped,,,,,,,,,,,0", ","))
 	file, err := os.Create(filepath.Join(out, "trace.csv"))
 	if err != nil {
 		return err

@@ -29,12 +29,54 @@ thread t
 end
 `
 
-func TestEachDamageToAProgramsTraceFailsItsCheck(t *testing.T) {
-	t.Parallel()
+func saveProgram(t *testing.T, text string) string {
+	t.Helper()
 	file := filepath.Join(t.TempDir(), "program.txt")
-	if err := os.WriteFile(file, []byte(victimProgram), 0o666); err != nil {
+	if err := os.WriteFile(file, []byte(text), 0o666); err != nil {
 		t.Fatal(err)
 	}
+	return file
+}
+
+func TestRequiredCheckOfAProgramMustBeWhole(t *testing.T) {
+	t.Parallel()
+	const (
+		launch = "load k kernel\nstream s\nlaunch k s\nsync s\n"
+		replay = "graph g\nnode n g k grid=2\ninstantiate x g\nreplay x s\n"
+	)
+	for name, c := range map[string]struct{ text, fault, require, failed string }{
+		"no markers or copies": {launch + replay, "none", "all", ""},
+		"a tool with no calls": {launch, "no-calls", "all", ""},
+		"a pause":              {launch + "resume\nlaunch k s grid=3\nsync s\npause\n", "paused-call", "all", ""},
+		"some calls":           {launch + replay, "no-replay-calls", "all", "correlation calls"},
+		"some calls, unasked":  {launch + replay, "no-replay-calls", "count", ""},
+		"no marks":             {launch + "push p\npop\n", "none", "marks,ranges", "marks"},
+		"calls across a pause": {launch + "resume\npause\n", "none", "calls", "calls"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			_, report := validateWith(t, min(len(c.failed), 1), nil, "--program", saveProgram(t, c.text), "--command", fake(t, c.fault), "--require", c.require)
+			if failed := strings.Join(report.Workloads[0].Attempts[0].Trace.Failed(), " "); failed != c.failed {
+				t.Errorf("%q failed, want %q", failed, c.failed)
+			}
+		})
+	}
+}
+
+func TestSuiteAndSearchRequireWhatEachProgramHas(t *testing.T) {
+	t.Parallel()
+	validateWith(t, 0, nil, "--scenario", "reload,single", "--command", fake(t, "none"), "--require", "names,copies")
+	outcome, report := validateWith(t, 1, nil, "--stress", "--programs", "1", "--operations", "5", "--features", "events",
+		"--command", fake(t, "none"), "--require", "all,marks")
+	if len(report.Faults) != 0 {
+		t.Errorf("the profiler is blamed: %+v", report.Faults)
+	}
+	programs.WantText(t, outcome.Stderr, "marks could not be checked in any program")
+}
+
+func TestEachDamageToAProgramsTraceFailsItsCheck(t *testing.T) {
+	t.Parallel()
+	file := saveProgram(t, victimProgram)
 	_, report := validateWith(t, 0, nil, "--program", file, "--command", fake(t, "none"),
 		"--require", "names,nesting,threads,streams,geometry,order,durations,correlation,timeline,ranges,marks")
 	if trace := report.Workloads[0].Attempts[0].Trace; trace.Found != 4 {

@@ -141,7 +141,7 @@ var failureChecks = map[validate.Failure]string{
 
 func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 	v := verdict{blame: results.BlameProfiler}
-	report, err := child[validate.Report](ctx, h, slices.Concat([]string{"validate", "--program=" + path, "--dir=" + filepath.Dir(path)}, h.ProfilerArgs)...)
+	report, err := child[validate.Report](ctx, h, slices.Concat([]string{"validate", "--try", "--program=" + path, "--dir=" + filepath.Dir(path)}, h.ProfilerArgs)...)
 	if err != nil {
 		return v, coded(err)
 	}

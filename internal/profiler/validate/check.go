@@ -5,7 +5,6 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
@@ -14,20 +13,6 @@ import (
 	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
-
-// forScenario keeps the required checks that a scenario of copies, or one of
-// dispatches, can have. One --require then serves a suite of both.
-func forScenario(required []string, ofCopies bool) []string {
-	return slices.DeleteFunc(slices.Clone(required), func(name string) bool {
-		switch strings.ToLower(strings.TrimSpace(name)) {
-		case "all", "trace", "count", "dropped", "times", "time", "calls", "call", "timeline":
-			return false
-		case "copies", "copy", "bytes", "byte":
-			return !ofCopies
-		}
-		return ofCopies
-	})
-}
 
 // launchesByCall is false for a result that only writes packets to queues, or only copies.
 func launchesByCall(result *results.Result) bool {
@@ -54,14 +39,15 @@ func (p *Profiler) lacks(result *results.Result, trace *verify.Verdict, ofCopies
 func (s *Session) check(ctx context.Context, w Workload, a *Attempt, result *results.Result, dir string) error {
 	p, options := s.options.Profiler, s.options.Checks
 	ofCopies := w.Command == string(results.Copy)
-	if w.Exposes != "" && (ofCopies || w.Command == "") {
-		options.Require = forScenario(options.Require, ofCopies)
+	// One --require serves a whole suite or search, whose workloads differ.
+	if w.Exposes != "" || s.options.Try {
+		options.Require, options.RequireIfPresent = nil, options.Require
 	}
 	// A GPU profiler need not see the markers, calls and copies of the CPU device.
 	onGPU := result.Backend != nil && !backend.Of(result.Backend).IsCPU()
 	// A trace with no marker at all is not checkable, unless markers were asked for.
 	if onGPU && p.markers && slices.ContainsFunc(result.Runs, func(run results.Run) bool { return run.Totals.Marks > 0 }) {
-		options.Require = slices.Concat(options.Require, []string{"marks", "ranges"})
+		options.RequireIfPresent = slices.Concat(options.RequireIfPresent, []string{"marks", "ranges"})
 	}
 	trace, err := verify.Files(ctx, result, []string{filepath.Join(dir, traceDir)}, options)
 	switch {

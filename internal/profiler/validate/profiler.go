@@ -38,8 +38,8 @@ type Profiler struct {
 	// absent says why no trace may have come, if there is a likely cause.
 	absent string
 	cost   cost
-	// version is nil if it is unknown, or if the profiler announces it in its output.
-	version   *string
+	// program, unless empty, answers --version. A built-in profiler announces its version in its output.
+	program   string
 	announces *regexp.Regexp
 }
 

@@ -3,11 +3,13 @@ package validate
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
+	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -24,6 +26,14 @@ type Stress struct {
 	Lacking  []string `json:"lacking"`
 	// Unchecked lists the checks that no trace held enough for.
 	Unchecked []string `json:"unchecked"`
+}
+
+// Unmet fails a search in which no program had a check that was required by name.
+func (s *Stress) Unmet(checks verify.Options) error {
+	if i := slices.IndexFunc(s.Unchecked, checks.Requires); i >= 0 {
+		return exit.Check.Errorf("--require: %s could not be checked in any program", s.Unchecked[i])
+	}
+	return nil
 }
 
 // Program is the workload that runs one stress program. path is where the user has it.
@@ -55,7 +65,7 @@ func HangLimit(bare time.Duration) time.Duration {
 // profiler, and err is whatever ended it early.
 func StressReport(profiler *Profiler, search *Stress, faults []results.Fault, bare *results.Result, err error) *Report {
 	r := &Report{
-		Version: reportVersion, Profiler: profiler.Name, ProfilerVersion: profiler.version, Workloads: []*Outcome{}, Stress: search, Faults: faults,
+		Version: reportVersion, Profiler: profiler.Name, ProfilerVersion: profiler.version(), Workloads: []*Outcome{}, Stress: search, Faults: faults,
 		Backend: bare.Backend, Devices: bare.Devices, Host: &bare.Host, Warnings: bare.Warnings,
 	}
 	r.conclude(err)

@@ -167,6 +167,6 @@ func (t tool) profiler(name, path string, args []string) (*Profiler, error) {
 	return &Profiler{
 		Name: name, Backend: t.backend, argv: argv, env: t.env, libraries: t.libraries,
 		markers: asked(t.markers), calls: asked(t.calls), copies: asked(t.copies), serialises: t.serialises,
-		cost: t.cost, version: versionIn(ask(path, "--version"), dottedVersion),
+		cost: t.cost, program: path,
 	}, nil
 }

@@ -51,6 +51,9 @@ type Options struct {
 	WriteVerdict func(io.Writer, *verify.Verdict) error
 	// Describe spells the settings of a phase.
 	Describe func(results.Config) string
+	// Try means that the session is one of a search's many. The search asks for the
+	// profiler's version, and its programs need not all have every required check.
+	Try bool
 	// Keep keeps the files of passes too.
 	Keep bool
 	// Notice gets a line on each step, for a person who waits.
@@ -80,9 +83,9 @@ func Open(options Options) (*Session, error) {
 	if err != nil {
 		return nil, exit.Usage.Errorf("--dir: %w", err)
 	}
-	report := Report{
-		Version: reportVersion, Profiler: options.Profiler.Name, ProfilerVersion: options.Profiler.version,
-		Workloads: []*Outcome{}, Warnings: []string{},
+	report := Report{Version: reportVersion, Profiler: options.Profiler.Name, Workloads: []*Outcome{}, Warnings: []string{}}
+	if !options.Try {
+		report.ProfilerVersion = options.Profiler.version()
 	}
 	return &Session{options: options, root: dir, report: report}, nil
 }

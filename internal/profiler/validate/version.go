@@ -25,6 +25,14 @@ func ask(path, option string) []byte {
 	return answer
 }
 
+// version starts the profiler to ask it. It is nil if that gives no answer.
+func (p *Profiler) version() *string {
+	if p.program == "" {
+		return nil
+	}
+	return versionIn(ask(p.program, "--version"), dottedVersion)
+}
+
 // versionIn returns the pattern's first group, or nil.
 func versionIn(text []byte, pattern *regexp.Regexp) *string {
 	match := pattern.FindSubmatch(text)

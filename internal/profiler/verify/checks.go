@@ -55,15 +55,23 @@ func CheckNames() []string {
 	return list
 }
 
-// judge concludes each check, and sets the verdict by them. inAll says whether
-// `--require all` takes a check in, and whyIdle why one met nothing to look at.
-func (v *Verdict) judge(tallies []*tally, options Options, inAll func(*tally) bool, whyIdle func(*tally) string) {
+// A scope says what the checks mean for one kind of result.
+type scope interface {
+	// applies is false for a check that the result gives nothing to look for.
+	applies(*tally) bool
+	// inAll is true for a check that applies, and that the trace's format can support.
+	inAll(*tally) bool
+	// whyIdle explains a check that met nothing to look at.
+	whyIdle(*tally) string
+}
+
+// judge concludes each check, and sets the verdict by them.
+func (v *Verdict) judge(tallies []*tally, options Options, s scope) {
 	v.Verdict = Pass
+	all := slices.ContainsFunc(slices.Concat(options.Require, options.RequireIfPresent), isAll)
 	for _, t := range tallies {
-		check := t.conclude(whyIdle(t))
-		required := slices.ContainsFunc(options.Require, func(name string) bool {
-			return names(name, t.name) || isAll(name) && inAll(t)
-		})
+		check := t.conclude(s.whyIdle(t))
+		required := options.Requires(t.name) || listed(options.RequireIfPresent, t.name) && s.applies(t) || all && s.inAll(t)
 		if required && check.Status == NotCheckable {
 			check.Status, check.Detail = Fail, "required, but not checkable: "+check.Detail
 			// With no trace, nothing can be checked.
@@ -90,7 +98,7 @@ func (q *verification) verdict() *Verdict {
 			c.count.findings, c.count.faults = detail.echoes, detail.echoed
 		}
 	}
-	v.judge(q.tallies(), q.options, q.inAll, q.whyIdle)
+	v.judge(q.tallies(), q.options, q)
 	for name, count := range q.others {
 		v.Others = append(v.Others, Other{name, *count})
 	}
@@ -131,21 +139,28 @@ func (q *verification) anyRun(has func(*run) bool) bool {
 	return slices.ContainsFunc(q.processes, func(p *process) bool { return slices.ContainsFunc(p.runs, has) })
 }
 
-// inAll is true for a check that the result gives something to do, and the format can support.
+// canHoldCalls is false for a plain CSV with no calls too, since a tool that writes one need not know of them.
+func (q *verification) canHoldCalls() bool {
+	return q.lacks()&profile.NoLaunchCalls == 0 && q.anySource(func(s profile.Source) bool { return s.Calls || s.Format != "csv" })
+}
+
+func (q *verification) replayed() bool {
+	return q.anySource(func(s profile.Source) bool { return s.Replayed })
+}
+
 func (q *verification) inAll(t *tally) bool {
 	if !q.applies(t) || t.needs&q.lacks() != 0 {
 		return false
 	}
 	markers := q.anyRun(func(r *run) bool { return r.config.Markers })
-	// A tool that writes the plain CSV need not know of calls.
-	calls := q.lacks()&profile.NoLaunchCalls == 0 && q.anySource(func(s profile.Source) bool { return s.Calls || s.Format != "csv" })
+	calls := q.canHoldCalls()
 	switch c := &q.check; t {
 	case &c.marks:
 		return markers
 	case &c.ranges:
 		return markers && !q.options.Window
 	case &c.durations:
-		return !q.anySource(func(s profile.Source) bool { return s.Replayed }) && !q.anyRun(func(r *run) bool { return r.config.EarlyRelease })
+		return !q.replayed() && !q.anyRun(func(r *run) bool { return r.config.EarlyRelease })
 	case &c.order:
 		return !q.anyRun(func(r *run) bool { return r.config.EarlyRelease })
 	case &c.calls, &c.syncs:
@@ -156,7 +171,6 @@ func (q *verification) inAll(t *tally) bool {
 	return true
 }
 
-// applies is false for a check of a workload that the result does not hold.
 func (q *verification) applies(t *tally) bool {
 	switch c := &q.check; t {
 	case &c.trace, &c.dropped, &c.times, &c.calls, &c.timeline:
@@ -169,7 +183,6 @@ func (q *verification) applies(t *tally) bool {
 	return len(q.processes) > 0
 }
 
-// whyIdle explains a check that met nothing to look at.
 func (q *verification) whyIdle(t *tally) string {
 	switch c := &q.check; {
 	case !q.applies(t) && (t == &c.copies || t == &c.bytes):
@@ -177,7 +190,7 @@ func (q *verification) whyIdle(t *tally) string {
 	case !q.applies(t):
 		return "the result lists no dispatches"
 	case (t == &c.calls || t == &c.syncs || t == &c.timeline) && !q.anySource(func(s profile.Source) bool { return s.Calls }):
-		return "the trace holds no calls"
+		return noCalls
 	case len(q.processes) == 0:
 		return "the trace's copies cannot be matched one by one"
 	case q.found == 0:
@@ -185,5 +198,5 @@ func (q *verification) whyIdle(t *tally) string {
 	case q.options.Window:
 		return "the window holds nothing that had to be in the trace"
 	}
-	return "no kernel had to be in the trace"
+	return noKernelRequired
 }

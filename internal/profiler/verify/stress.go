@@ -120,10 +120,32 @@ func stressFiles(ctx context.Context, result *results.Result, paths []string, op
 		v.Others = append(v.Others, Other{name, count})
 	}
 	slices.SortFunc(v.Others, commonestFirst)
-	// A program need not have copies or markers, so a check is required only where it had something to look for.
-	v.judge(slices.DeleteFunc(tallies, func(t *tally) bool { return t.held == 0 && t.skipped == "" && !t.failed() }), options,
-		func(t *tally) bool { return t.needs&q.lacks() == 0 && t.held == 0 }, func(*tally) string { return "" })
+	v.judge(tallies, options, q)
 	return v, ctx.Err()
+}
+
+// applies is asked of a check that did not pass. One that was never skipped
+// lacked nothing that a trace could give: a program need not have copies or markers.
+func (q *stressVerification) applies(t *tally) bool { return t.skipped != "" }
+
+func (q *stressVerification) inAll(t *tally) bool {
+	if !q.applies(t) || t.needs&q.lacks() != 0 {
+		return false
+	}
+	switch c := &q.check; t {
+	case &c.calls, &c.syncs, &c.correlation:
+		return q.canHoldCalls()
+	case &c.durations:
+		return !q.replayed()
+	}
+	return true
+}
+
+func (q *stressVerification) whyIdle(*tally) string {
+	if q.check.count.failed() || q.check.trace.failed() {
+		return "no record that it applies to could be matched with a step"
+	}
+	return "the programs give it nothing that a trace must show"
 }
 
 func (q *stressVerification) allTallies() []*tally {
@@ -217,11 +239,13 @@ func (p presence) all() uint64 { return p.required + p.optional + p.forbidden }
 
 func (p presence) bounds() bounds { return bounds{p.required, p.required + p.optional} }
 
+const noKernelRequired = "no kernel had to be in the trace"
+
 func (q *stressVerification) checkPresence(listing profile.Listing, expected presence) {
 	t := &q.check.trace
 	switch {
 	case expected.required == 0 && q.ours == 0:
-		t.skip("the profiler may have been paused throughout")
+		t.excuse(noKernelRequired)
 	case len(listing.Missing) > 0:
 		for _, missing := range listing.Missing {
 			t.fault("%s", missing)

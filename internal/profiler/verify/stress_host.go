@@ -73,16 +73,12 @@ var stepRoles = map[program.Code]profile.Role{
 // A callKey finds a call from the kernel or copy that it made.
 type callKey struct{ process, correlation int64 }
 
+const noCalls = "the trace holds no calls"
+
 // matchCalls pairs steps with calls: by their order on each thread, and through the kernels that they launched.
 func (q *stressVerification) matchCalls() {
-	c := &q.check
-	if !slices.ContainsFunc(q.calls, func(r *profile.Record) bool { return r.Role == profile.Launch || r.Role == profile.GraphLaunch }) &&
-		!q.anySource(func(s profile.Source) bool { return s.Calls && s.AllCalls }) {
-		for _, t := range []*tally{&c.calls, &c.syncs, &c.correlation} {
-			t.skip("the trace holds no calls")
-		}
-		return
-	}
+	collected := slices.ContainsFunc(q.calls, func(r *profile.Record) bool { return r.Role == profile.Launch || r.Role == profile.GraphLaunch }) ||
+		q.anySource(func(s profile.Source) bool { return s.Calls && s.AllCalls })
 	type list struct {
 		thread int64
 		role   profile.Role
@@ -97,14 +93,14 @@ func (q *stressVerification) matchCalls() {
 	for _, p := range q.programs {
 		for thread := range p.Threads {
 			for _, role := range []profile.Role{profile.Launch, profile.GraphLaunch, profile.CopyCall, profile.Sync} {
-				q.pairCalls(p, thread, role, lists[list{p.thread(thread), role}])
+				q.pairCalls(p, thread, role, lists[list{p.thread(thread), role}], collected)
 			}
 		}
-		q.linkKernels(p, byID)
+		q.linkKernels(p, byID, collected)
 	}
 }
 
-func (q *stressVerification) pairCalls(p *stressProgram, thread int, role profile.Role, calls []*profile.Record) {
+func (q *stressVerification) pairCalls(p *stressProgram, thread int, role profile.Role, calls []*profile.Record, collected bool) {
 	t, noun := &q.check.calls, "call"
 	// The main thread also syncs before its first step and after its last.
 	around := 0
@@ -122,17 +118,19 @@ func (q *stressVerification) pairCalls(p *stressProgram, thread int, role profil
 	}
 	switch found := len(calls) - 2*around; {
 	case len(steps) == 0:
+	case p.plan.Pauses && found <= len(steps):
+		t.excuse("the program pauses the profiler, so its calls cannot be counted")
+	case !collected:
+		t.skip(noCalls)
 	case !q.knowsThreads(q.calls):
 		t.skip("the trace does not give each call the operating system's id of its thread")
-	case found == len(steps) && !p.plan.Pauses:
+	case found == len(steps):
 		for i, id := range steps {
 			p.called[id] = calls[around+i]
 		}
 		t.hold(uint64(len(steps)), noun, ", one for each step")
 	case found > len(steps):
 		t.fault("thread %s made %s such as %s, and the trace has %d", p.plan.Threads[thread].Name, quantity.Plural(len(steps), noun), p.describeStep(steps[0]), found)
-	case p.plan.Pauses:
-		t.skip("the program pauses the profiler, so its calls cannot be counted")
 	case !q.anySource(func(s profile.Source) bool { return s.AllCalls }):
 		t.skip("this profiler leaves some kinds of call out")
 	default:
@@ -141,7 +139,7 @@ func (q *stressVerification) pairCalls(p *stressProgram, thread int, role profil
 }
 
 // linkKernels asks that each kernel's correlation id leads to its own step's call, and to no other step's.
-func (q *stressVerification) linkKernels(p *stressProgram, byID map[callKey]*profile.Record) {
+func (q *stressVerification) linkKernels(p *stressProgram, byID map[callKey]*profile.Record, collected bool) {
 	t, owners := &q.check.correlation, map[*profile.Record]model.StepID{}
 	for i := range p.plan.Work {
 		kernel, step := p.traced[i], p.plan.Work[i].Call
@@ -151,6 +149,10 @@ func (q *stressVerification) linkKernels(p *stressProgram, byID map[callKey]*pro
 		call := byID[callKey{kernel.Process, kernel.Correlation}]
 		owner, owned := owners[call]
 		switch own := p.called[step]; {
+		case call == nil && p.plan.Work[i].Traced != model.Required:
+			// It may have been launched before the profiler resumed.
+		case !collected:
+			t.skip(noCalls)
 		case !kernel.Fields.Has(profile.HasCorrelation) && kernel.Source.Lacks&profile.NoCorrelation != 0, call == nil && kernel.Source.LooseCorrelation:
 			t.skip("the trace does not link each kernel to its call")
 		case call == nil && !kernel.Source.AllCalls:
@@ -214,6 +216,7 @@ func (q *stressVerification) matchStressCopies() {
 	for _, k := range kinds {
 		bounds := should[k].bounds()
 		switch missing := bounds.least - min(found[k], bounds.least); {
+		case bounds.least == 0 && found[k] == 0:
 		case !q.anySource(func(s profile.Source) bool { return s.Copies }):
 			c.copies.skip("the trace holds no copies")
 		case missing > 0 && missing <= byKernels:

@@ -136,7 +136,7 @@ func (q *stressVerification) matchKernels() (expected presence) {
 		c.geometry.skip("the trace gives no grid and block")
 	}
 	if expected.required == 0 {
-		c.count.skip("the profiler may have been paused throughout")
+		c.count.excuse(noKernelRequired)
 	}
 	c.count.hold(expected.required, "kernel", " had to be in the trace, and each is")
 	return expected
@@ -213,6 +213,13 @@ func (q *stressVerification) knowsThreads(records []*profile.Record) bool {
 		slices.ContainsFunc(records, func(r *profile.Record) bool { return q.threads[r.Thread] })
 }
 
+// callsWerePaused reports whether a pause explains a look's kernels with no thread.
+// A profiler takes the thread from the launch call, and may have missed only that.
+func (q *stressVerification) callsWerePaused(g *lookalikes) bool {
+	unknown := slices.DeleteFunc(slices.Clone(g.traced), func(r *profile.Record) bool { return r.Fields.Has(profile.HasThread) && q.threads[r.Thread] })
+	return uint64(len(unknown)) <= g.presence.optional
+}
+
 // pairKernels splits a look's kernels by thread. Where a thread's must run one
 // after another, the nth in the trace is the nth in the program.
 func (q *stressVerification) pairKernels(g *lookalikes) {
@@ -245,9 +252,12 @@ func (q *stressVerification) pairKernels(g *lookalikes) {
 	for _, r := range g.traced {
 		partOf(r.Thread).traced = append(partOf(r.Thread).traced, r)
 	}
-	if byThread {
+	switch {
+	case byThread:
 		q.check.threads.hold(uint64(len(g.traced)), "kernel", " on the thread that launched it")
-	} else {
+	case q.callsWerePaused(g):
+		q.check.threads.excuse("some kernels were launched while the profiler may have been paused")
+	default:
 		q.check.threads.skip("the trace does not give each kernel the operating system's id of its thread")
 	}
 	for _, thread := range order {

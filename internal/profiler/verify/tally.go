@@ -17,7 +17,9 @@ type tally struct {
 	held        uint64
 	noun, claim string
 	// skipped is why some part could not be checked.
-	skipped  string
+	skipped string
+	// excused is why no trace at all would let some part be checked.
+	excused  string
 	faults   int
 	findings []string
 	// headline, if set, stands for the faults in the check's detail.
@@ -49,6 +51,8 @@ func (t *tally) skip(format string, args ...any) {
 	}
 }
 
+func (t *tally) excuse(why string) { t.excused = cmp.Or(t.excused, why) }
+
 func (t *tally) fault(format string, args ...any) {
 	t.faults++
 	if len(t.findings) < mostFindings {
@@ -79,7 +83,8 @@ func (t *tally) cause() *tally {
 }
 
 func (t *tally) conclude(whyIdle string) Check {
-	check := Check{Name: t.name, Status: NotCheckable, Detail: cmp.Or(t.skipped, whyIdle)}
+	gap := cmp.Or(t.skipped, t.excused)
+	check := Check{Name: t.name, Status: NotCheckable, Detail: cmp.Or(gap, whyIdle)}
 	switch {
 	case t.failed():
 		findings, total := t.findings, t.faults
@@ -99,10 +104,10 @@ func (t *tally) conclude(whyIdle string) Check {
 		if cause := t.cause(); cause != t {
 			check.SameAs, check.Findings = cause.name, nil
 		}
-	case t.skipped == "" && t.held > 0:
+	case gap == "" && t.held > 0:
 		check.Status, check.Detail = Pass, quantity.Plural(t.held, t.noun)+t.claim
 	case t.held > 0:
-		check.Detail = "only in part: " + t.skipped
+		check.Detail = "only in part: " + gap
 	}
 	return check
 }

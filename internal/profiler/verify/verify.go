@@ -18,6 +18,9 @@ type Options struct {
 	// stands for every check that applies to the result and that the trace's
 	// format can support.
 	Require []string
+	// RequireIfPresent is Require for a series of unlike workloads. It passes over
+	// a check that the result gives nothing to look for.
+	RequireIfPresent []string
 	// Tolerance replaces the time by which a trace's duration may exceed the ledger's.
 	Tolerance time.Duration
 	// Window accepts a trace of one unbroken stretch of the run.
@@ -26,7 +29,7 @@ type Options struct {
 
 // Validate refuses a check that does not exist.
 func (o Options) Validate() error {
-	for _, name := range o.Require {
+	for _, name := range slices.Concat(o.Require, o.RequireIfPresent) {
 		if !isAll(name) && !isStressCheck(name) && !slices.ContainsFunc(CheckNames(), func(check string) bool { return names(name, check) }) {
 			return exit.Usage.Errorf("--require: there is no check %q: choose from all, %s", name, strings.Join(CheckNames(), ", "))
 		}
@@ -35,6 +38,13 @@ func (o Options) Validate() error {
 		return exit.Usage.Errorf("--tolerance: must not be negative")
 	}
 	return nil
+}
+
+// Requires reports whether Require has a check by its own name.
+func (o Options) Requires(check string) bool { return listed(o.Require, check) }
+
+func listed(list []string, check string) bool {
+	return slices.ContainsFunc(list, func(typed string) bool { return names(typed, check) })
 }
 
 func isAll(typed string) bool { return strings.EqualFold(strings.TrimSpace(typed), "all") }
