@@ -82,7 +82,7 @@ static double rate(CUdevice device, const char *ptx, unsigned long replays, cons
   CUdeviceptr counters;
   CHECK(cuModuleLoad(&module, ptx));
   CHECK(cuModuleGetFunction(&kernel, module, c.ledger ? GS_SPIN_SYMBOL : GS_BARE_SYMBOL));
-  CHECK(cuModuleGetGlobal(&counters, nullptr, module, "gpuspin_counters"));
+  CHECK(cuModuleGetGlobal(&counters, nullptr, module, GS_COUNTERS_SYMBOL));
   std::vector<CUgreenCtx> contexts = partition(device, c.partitions);
   std::vector<Lane> lanes(c.streams);
   for (unsigned s = 0; s < c.streams; s++) {
@@ -99,7 +99,7 @@ static double rate(CUdevice device, const char *ptx, unsigned long replays, cons
 
   for (unsigned s = 0; s < c.streams; s++) {
     gs_u32 executed;
-    CHECK(cuMemcpyDtoH(&executed, counters + s * GS_COUNTER_STRIDE * sizeof executed, sizeof executed));
+    CHECK(cuMemcpyDtoH(&executed, counters + (s * GS_COUNTER_STRIDE + 1) * sizeof executed, sizeof executed));
     CHECK(!c.ledger || executed == gs_u32((warmup + rounds) * c.graph_size) ? CUDA_SUCCESS : CUDA_ERROR_ASSERT);
     CHECK(cuGraphExecDestroy(lanes[s].graph));
     CHECK(cuStreamDestroy(lanes[s].stream));

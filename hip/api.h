@@ -77,6 +77,8 @@
   X(cuDevicePrimaryCtxReset_v2, 1, (int device))                                                \
   X(cuCtxSetCurrent, 1, (void *context))                                                        \
   X(cuCtxEnablePeerAccess, 0, (void *peer, unsigned flags))                                     \
+  X(cuModuleGetGlobal_v2, 0, (void **address, size_t *bytes, void *module, const char *name))   \
+  X(cuStreamWriteValue32_v2, 0, (void *stream, void *address, uint32_t value, unsigned flags))  \
   X(cuGraphUpload, 0, (void *exec, void *stream))                                               \
   X(cuProfilerStart, 0, (void))                                                                 \
   X(cuProfilerStop, 0, (void))                                                                  \

@@ -12,9 +12,10 @@ import (
 const MaxStreams = C.GS_MAX_STREAMS
 
 // A counter hands out a stream's ledger slots. It lives on the device, where
-// nothing may reset or read it, so the host keeps track of its value.
+// nothing may reset or read it, so the host keeps track of its value, and
+// of the offset that the last stream left for ids.
 type counter struct {
-	index, value uint32
+	index, value, idOffset uint32
 }
 
 type counterPool struct {

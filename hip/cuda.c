@@ -47,6 +47,16 @@ static gs_status launch_overlapped(const gs_kernel *k) {
 
 static gs_status upload_graph(void *exec, void *stream) { return GS_CALL(cuda.cuGraphUpload, exec, stream); }
 
+// Drivers before CUDA 11.7 cannot write from a stream.
+static gs_status find_counters(gs_device *device, void *module) {
+  if (!cuda.cuStreamWriteValue32_v2.call) return GS_OK;
+  return GS_CALL(cuda.cuModuleGetGlobal_v2, (void **)&device->counters, NULL, module, GS_COUNTERS_SYMBOL);
+}
+
+static gs_status write_word(void *stream, gs_u32 *address, gs_u32 value) {
+  return GS_CALL(cuda.cuStreamWriteValue32_v2, stream, address, value, 0);
+}
+
 static gs_status set_profiling(bool on) { return on ? GS_CALL(cuda.cuProfilerStart) : GS_CALL(cuda.cuProfilerStop); }
 
 // The driver rounds a share up to what the chip can split, which may leave too
@@ -109,6 +119,8 @@ const char *gs_cuda_load(gs_runtime *runtime, void *library) {
       .enable_peer = enable_peer,
       .launch_overlapped = launch_overlapped,
       .upload_graph = upload_graph,
+      .find_counters = find_counters,
+      .write_word = write_word,
       .set_profiling = set_profiling,
       .split = split,
       .release_partition = release_partition,

@@ -26,7 +26,7 @@ gs_status gs_device_open(gs_device *device, const void *image) {
   for (gs_kernel_id k = 0; k < GS_KERNEL_COUNT; k++) {
     GS_TRY(GS_CALL(runtime->module_function, &device->kernels[k], module, gs_kernel_symbol(k)));
   }
-  return GS_OK;
+  return runtime->vendor.find_counters ? runtime->vendor.find_counters(device, module) : GS_OK;
 }
 
 gs_status gs_device_bind(const gs_device *device) {

@@ -24,7 +24,9 @@ typedef struct {
 // which is a whole number of lap cycles as long as shift is at most 24.
 #define GS_LAP(slot, shift) ((gs_u64)((((slot) >> (shift)) + 1) & 0xff))
 
-// Each stream has a counter, on a cache line of its own.
+// Each stream has a counter, on a cache line of its own. On NVIDIA it is two
+// words: an offset that kernels add to their ids, and then the next slot.
+#define GS_COUNTERS_SYMBOL "gpuspin_counters"
 #define GS_MAX_STREAMS 4096
 #define GS_COUNTER_STRIDE 32
 

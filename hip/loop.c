@@ -5,7 +5,7 @@
 gs_status gs_loop_launch_kernel(const gs_loop *loop, const gs_lane *lane, uint64_t position, gs_u32 id) {
   const gs_device *device = loop->device;
   const gs_shape *shape = &loop->shapes[loop->shape_count == 1 ? 0 : position % loop->shape_count];
-  gs_spin_args args = {lane->ring, shape->spin, lane->counter, id, loop->ring_shift, loop->spin_flags};
+  gs_spin_args args = {lane->ring, shape->spin, lane->counter, id - lane->id_offset, loop->ring_shift, loop->spin_flags};
   gs_params params = gs_spin_params(&args);
   gs_kernel kernel = {device->kernels[GS_KERNEL_spin], lane->stream, shape->grid, lane->block, params.at};
   gs_bare_args bare = {(gs_u32)shape->spin};
@@ -32,12 +32,18 @@ static uint32_t next_size(const gs_loop *loop, const gs_lane *lane) {
 
 static gs_status submit(const gs_loop *loop, gs_lane *lane, uint32_t size, gs_u32 *first_id) {
   if (!loop->graph_size) return gs_loop_launch_kernel(loop, lane, lane->sequence, *first_id);
+  const gs_device *device = loop->device;
   gs_rotation *rotation = lane->rotations;
   while (rotation < &lane->rotations[GS_LANE_ROTATIONS - 1] && rotation->nodes != size) rotation++;
   uint32_t turn = rotation->next;
   rotation->next = turn + 1 == rotation->count ? 0 : turn + 1;
   *first_id = rotation->first_ids[turn];
-  return GS_CALL(loop->device->runtime->graph_launch, rotation->graphs[turn].exec, lane->stream);
+  if (loop->writes_ids) {
+    GS_TRY(device->runtime->vendor.write_word(lane->stream, &device->counters[lane->counter * GS_COUNTER_STRIDE], *first_id));
+    lane->id_offset = *first_id;
+    turn = 0;
+  }
+  return GS_CALL(device->runtime->graph_launch, rotation->graphs[turn].exec, lane->stream);
 }
 
 typedef struct {

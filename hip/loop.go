@@ -117,9 +117,14 @@ var markText = C.CString(kernel.Mark)
 
 var errNoMemory = errors.New("out of host memory for the launch log")
 
-// turns is how many graphs of one size a stream takes turns among. It takes
-// three to tell a lost replay from a doubled one. Small graphs cost little and
-// get more, so that a few lost in a row are also counted as lost.
+// From this many nodes on, a stream writes each replay's ids where it can, and
+// keeps one graph. The write takes about 3 us, which small graphs would feel. But
+// an H200 loses a third of its highest rate once all graphs pass 20,000 nodes.
+const writeIDsFrom = 128
+
+// turns is how many sets of ids a stream's graphs of one size take turns among.
+// It takes three to tell a lost replay from a doubled one. Small graphs cost little
+// and get more, so that a few lost in a row are also counted as lost.
 func turns(nodes int) int {
 	const fewest, cheapNodes = 3, 256
 	if fewest*nodes*C.GS_LANE_ROTATIONS > C.GS_ID_MASK {
@@ -137,6 +142,7 @@ func (l *Loop) configure(config LoopConfig) error {
 	c.device = l.device.c
 	c.graph_size, c.window = C.uint32_t(config.GraphSize), C.uint64_t(window)
 	c.turns = C.uint32_t(turns(perLaunch))
+	c.writes_ids = C.bool(!config.Bare && config.GraphSize >= writeIDsFrom && c.device.counters != nil)
 	c.ring_shift = C.uint32_t(bits.Len(uint(window*perLaunch - 1)))
 	c.sync_every, c.wait = C.uint64_t(config.SyncEvery), C.gs_wait(config.Wait)
 	c.phase_dispatches = [2]C.uint64_t{C.uint64_t(config.Dispatches), C.uint64_t(config.Warmup)}
@@ -168,7 +174,7 @@ func (l *Loop) configure(config LoopConfig) error {
 			if err != nil {
 				return err
 			}
-			lane.counter, lane.first_slot = C.gs_u32(counter.index), C.gs_u32(counter.value)
+			lane.counter, lane.first_slot, lane.id_offset = C.gs_u32(counter.index), C.gs_u32(counter.value), C.gs_u32(counter.idOffset)
 		}
 		if p := config.Partitions; p != nil {
 			lane.partition = &p.parts[(config.FirstPartition+i)%len(p.parts)]
@@ -250,7 +256,7 @@ func (l *Loop) Close() error {
 		// After any doubt a counter is dropped, or its next stream would misread its ring.
 		launched := uint64(lane.dispatched[0] + lane.dispatched[1])
 		if !bool(l.c.bare) && !l.inFlight && launched == l.ledger.read(i) {
-			l.device.counters.give(counter{uint32(lane.counter), uint32(lane.first_slot) + uint32(launched)})
+			l.device.counters.give(counter{uint32(lane.counter), uint32(lane.first_slot) + uint32(launched), uint32(lane.id_offset)})
 		}
 	}
 	err := l.device.check(C.gs_loop_close(l.c))

@@ -26,8 +26,10 @@ typedef struct {
 } gs_launch;
 
 // A kernel in a graph signs with an id that was fixed when the graph was built.
-// So a stream takes turns among several graphs of each size, whose ids differ,
-// and a replay that is lost cannot be made up for by one that runs twice.
+// So a stream takes turns among several sets of ids for each size, and a replay
+// that is lost cannot be made up for by one that runs twice. Each turn has its
+// own graph. In a loop that writes_ids they share the first, and the stream
+// writes the turn's first id to its counter before the replay.
 #define GS_MOST_TURNS 8
 typedef struct {
   uint32_t nodes, count, next;
@@ -45,6 +47,7 @@ typedef struct {
   unsigned block;
   gs_u32 counter;
   gs_u32 first_slot;  // the counter's value
+  gs_u32 id_offset;  // the counter's, which the loop then keeps up to date
 
   void *stream;
   gs_record *ring;
@@ -68,7 +71,8 @@ typedef struct {
   const gs_shape *shapes;
   uint32_t lane_count, shape_count;
   uint32_t graph_size;  // 0 for stream launches
-  uint32_t turns;  // the most graphs in a rotation
+  uint32_t turns;  // the most in a rotation
+  bool writes_ids;
   uint32_t ring_shift;
   uint32_t spin_flags;
   uint64_t window;  // in rounds

@@ -19,7 +19,7 @@ static gs_status build_graph(const gs_loop *loop, const gs_lane *lane, uint32_t 
   return gs_first(status, gs_capture_end(loop->device, lane->stream, graph));
 }
 
-// add_replays builds a graph for each of that many more replays, until their rotation is full.
+// add_replays adds a turn for each of that many more replays, until their rotation is full.
 static gs_status add_replays(const gs_loop *loop, gs_lane *lane, uint32_t nodes, uint64_t replays) {
   if (nodes == 0 || replays == 0) return GS_OK;
   gs_rotation *rotation = lane->rotations;
@@ -29,7 +29,12 @@ static gs_status add_replays(const gs_loop *loop, gs_lane *lane, uint32_t nodes,
     uint32_t turn = rotation->count++;
     rotation->first_ids[turn] = lane->ids_taken;
     lane->ids_taken += nodes;
-    GS_TRY(build_graph(loop, lane, nodes, rotation->first_ids[turn], &rotation->graphs[turn]));
+    if (!loop->writes_ids) {
+      GS_TRY(build_graph(loop, lane, nodes, rotation->first_ids[turn], &rotation->graphs[turn]));
+    } else if (turn == 0) {
+      // Its kernels sign with the offset of the moment, plus their place in the graph.
+      GS_TRY(build_graph(loop, lane, nodes, lane->id_offset, &rotation->graphs[0]));
+    }
   }
   return GS_OK;
 }

@@ -58,6 +58,7 @@ typedef struct {
   int handle;
   void *context;
   void *kernels[GS_KERNEL_COUNT];
+  gs_u32 *counters;  // the ledger's, on the device, or NULL where a stream cannot write their id offsets
 } gs_device;
 
 typedef struct {
@@ -94,6 +95,8 @@ typedef struct {
   gs_status (*enable_peer)(const gs_device *peer);
   gs_status (*launch_overlapped)(const gs_kernel *kernel);
   gs_status (*upload_graph)(void *exec, void *stream);
+  gs_status (*find_counters)(gs_device *device, void *module);
+  gs_status (*write_word)(void *stream, gs_u32 *address, gs_u32 value);
   gs_status (*set_profiling)(bool on);
   gs_status (*split)(const gs_device *device, int multiprocessors, gs_partition *parts, int count);
   gs_status (*release_partition)(gs_partition *part);

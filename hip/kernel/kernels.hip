@@ -7,6 +7,10 @@
 #define GS_KERNEL __attribute__((global))
 #define GS_DEVICE static __attribute__((device, always_inline)) inline
 
+struct gs_ticket {
+  gs_u32 id_offset, slot;
+};
+
 #if defined(__AMDGCN__)
 
 GS_DEVICE gs_u32 gs_thread(void) { return __builtin_amdgcn_workitem_id_x(); }
@@ -27,8 +31,8 @@ GS_DEVICE void gs_spin_cycles(gs_u64 cycles) {
   for (gs_u64 n = cycles / 64 + (cycles > 64 ? cycles % 64 : 0); n > 0; n--) __builtin_amdgcn_s_sleep(1);
 }
 
-GS_DEVICE gs_u32 gs_take(gs_u32 *counter) {
-  return __hip_atomic_fetch_add(counter, 1u, __ATOMIC_RELAXED, 4 /* agent scope */);
+GS_DEVICE gs_ticket gs_take(gs_u32 *counter) {
+  return {0, __hip_atomic_fetch_add(counter, 1u, __ATOMIC_RELAXED, 4 /* agent scope */)};
 }
 
 // Relaxed, because a release would write back the whole L2 cache.
@@ -58,7 +62,13 @@ GS_DEVICE void gs_spin_cycles(gs_u64 cycles) {
   for (gs_u64 start = __nvvm_read_ptx_sreg_clock64(); __nvvm_read_ptx_sreg_clock64() - start < cycles;) {}
 }
 
-GS_DEVICE gs_u32 gs_take(gs_u32 *counter) { return __atomic_fetch_add(counter, 1u, __ATOMIC_RELAXED); }
+// One atomic fetches both words: a second access costs a chain of kernels an eighth
+// of its rate. The lane is 0. Adding it stops the assembler from sharing the
+// atomic across the warp, which is slower for one thread.
+GS_DEVICE gs_ticket gs_take(gs_u32 *counter) {
+  gs_u64 *both = (gs_u64 *)counter + __nvvm_read_ptx_sreg_laneid();
+  return __builtin_bit_cast(gs_ticket, __atomic_fetch_add(both, 1ull << 32, __ATOMIC_RELAXED));
+}
 
 // One store: two would tear on their way to the host, and a fence halves the rate.
 GS_DEVICE void gs_sign(gs_record *record, gs_u64 start, gs_u64 duration) {
@@ -68,7 +78,7 @@ GS_DEVICE void gs_sign(gs_record *record, gs_u64 start, gs_u64 duration) {
 #endif
 
 // Module globals start at zero, so a profiler sees no memset. They are never reset.
-__attribute__((device)) gs_u32 gpuspin_counters[GS_MAX_STREAMS * GS_COUNTER_STRIDE];
+__attribute__((device, aligned(8))) gs_u32 gpuspin_counters[GS_MAX_STREAMS * GS_COUNTER_STRIDE];
 
 extern "C" GS_KERNEL void gpuspin_spin(gs_record *ring, gs_u64 spin, gs_u32 counter, gs_u32 id,
                                        gs_u32 ring_shift, gs_u32 flags) {
@@ -77,7 +87,7 @@ extern "C" GS_KERNEL void gpuspin_spin(gs_record *ring, gs_u64 spin, gs_u32 coun
   if (!signer && spin == 0) return;
 
   // The slot is taken first so that its trip to memory passes during the spin.
-  gs_u32 slot = signer ? gs_take(&gpuspin_counters[counter * GS_COUNTER_STRIDE]) : 0;
+  auto [id_offset, slot] = signer ? gs_take(&gpuspin_counters[counter * GS_COUNTER_STRIDE]) : gs_ticket{};
   gs_u64 start = gs_wall_clock();
   // Every launch fetches its code afresh, so the empty kernel's path is kept in one piece.
   if (__builtin_expect(spin != 0, 0)) {
@@ -93,7 +103,7 @@ extern "C" GS_KERNEL void gpuspin_spin(gs_record *ring, gs_u64 spin, gs_u32 coun
   if (duration > GS_DURATION_MASK) duration = GS_DURATION_MASK;
   gs_u64 lap = GS_LAP(slot, ring_shift) << GS_LAP_SHIFT;
   gs_sign(&ring[slot & ((1u << ring_shift) - 1)], lap | (start & GS_START_MASK),
-          lap | (id & GS_ID_MASK) << GS_ID_SHIFT | duration);
+          lap | ((id + id_offset) & GS_ID_MASK) << GS_ID_SHIFT | duration);
 }
 
 // ROCm's tests look for this C++ symbol, with one argument and no side effect.

@@ -39,6 +39,7 @@ func workloads() (all []workload) {
 			{name: "graph", line: graph + "-t 2"},
 			{name: "graph with events", line: graph + "-t 1 --wait event"},
 			{name: "graph with polling", line: graph + "-t 1 --wait poll"},
+			{name: "large graph", line: "run -t 1 -n 128 --spin 0 --launch graph --graph-size 128"},
 			{name: "overlap", line: run + "-t 1 --overlap --sync-every 0"},
 			{name: "partitions", line: run + "-t 1 --partitions 2 --streams 2 --wait stream"},
 			{name: "profiler control", line: "run --scenario pause -n 2 -t 1 --spin 0 --wait stream"},

@@ -106,6 +106,19 @@ func TestALostReplayAndADoubledOneDoNotCancel(t *testing.T) {
 	}
 }
 
+// Each run takes over the counters of the one before, with whatever id offset that left.
+func TestLargeGraphsAreBuiltOnceAndLeaveTheirCountersUsable(t *testing.T) {
+	t.Parallel()
+	outcome, result := onMock(t, 0, "", "sweep -t 1 --streams 2 -n 1280 --spin 0 --sync-every 0 --launch graph,stream --graph-size 128,64 --repeat 2")
+	for _, run := range result.Runs {
+		wantCounts(t, run, 1280, 0, 0)
+	}
+	// Each of 2 streams, in each of 2 repeats, has one graph of 128 and four of 64.
+	if built := mock.ReadJournal(t, outcome).Calls["cuGraphInstantiateWithFlags"]; len(result.Runs) != 6 || built != 2*2*(1+4) {
+		t.Errorf("%d runs built %d graphs", len(result.Runs), built)
+	}
+}
+
 func TestTheStreamAndDispatchAreNamed(t *testing.T) {
 	t.Parallel()
 	outcome, result := onMock(t, 1, "MOCK_DROP=8 MOCK_DOUBLE=12", "run -t 1 --streams 3 -n 30 --spin 0")

@@ -78,6 +78,8 @@ int mock_check_copy(const work *copy);
 int mock_function(void **function, const char *name);
 int mock_launch(void *function, void *stream, void **params);
 int mock_copy(void *to, const void *from, size_t bytes, void *stream);
+int mock_counters(void **address, const char *name);
+int mock_write_word(void *stream, const gs_u32 *address, gs_u32 value);
 int mock_replay(void *exec, void *stream);
 // mock_fence checks a stream, and ends any reordering on it.
 int mock_fence(void *stream);

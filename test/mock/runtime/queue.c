@@ -27,7 +27,7 @@ static kernel kernels[] = {GS_KERNELS(X)};
 #undef X
 
 // Positions among the spin kernel's parameters.
-enum { RING = 0, COUNTER = 2, RING_SHIFT = 4 };
+enum { RING = 0, COUNTER = 2, ID = 3, RING_SHIFT = 4 };
 
 int mock_function(void **function, const char *name) {
   for (action a = 0; a < DMA; a++) {
@@ -40,6 +40,24 @@ int mock_function(void **function, const char *name) {
 
 // The next slot of each ledger counter.
 static gs_u32 slots[GS_MAX_STREAMS];
+// The id offset of each, as of the work last submitted. The CPU device's kernel has none.
+static gs_u32 id_offsets[GS_MAX_STREAMS * GS_COUNTER_STRIDE];
+
+// The devices divide the CPU device's one set of counters.
+static size_t first_counter(void) { return (size_t)(mock_device * (GS_MAX_STREAMS / mock_devices())); }
+
+int mock_counters(void **address, const char *name) {
+  *address = &id_offsets[first_counter() * GS_COUNTER_STRIDE];
+  return strcmp(name, GS_COUNTERS_SYMBOL) == 0 ? 0 : GS_NOT_FOUND;
+}
+
+int mock_write_word(void *stream, const gs_u32 *address, gs_u32 value) {
+  size_t word = ((uintptr_t)address - (uintptr_t)id_offsets) / sizeof *address;
+  if (word >= GS_MAX_STREAMS * GS_COUNTER_STRIDE || word % GS_COUNTER_STRIDE) return mock_misuse("writing a word that is not an id offset");
+  if (mock_fence(stream)) return INVALID_HANDLE;
+  id_offsets[word] = value;
+  return 0;
+}
 
 static int execute(object *stream, work w) {
   void *function, *params[GS_MAX_PARAMS];
@@ -76,6 +94,7 @@ static int submit(object *stream, work w) {
   static _Atomic long submitted;
   bool copies = w.action == COPY || w.action == DMA;
   if (copies && mock_check_copy(&w)) return INVALID_HANDLE;
+  if (w.action == SPIN) w.values[ID] += id_offsets[w.values[COUNTER] * GS_COUNTER_STRIDE];
   long number = ++submitted;
   if (mock_listed("MOCK_DROP", number)) return 0;
   if (mock_listed("MOCK_HOLD", number)) return gs_cpu_submit(stream->cpu, &(gs_cpu_work){.run = run_for_ever});
@@ -109,8 +128,7 @@ int mock_launch(void *function, void *stream, void **params) {
   if (!k) return mock_misuse("launching a null function");
   work w = {.action = (action)(k - kernels)};
   k->read(w.values, params);
-  // The devices divide the CPU device's one set of counters.
-  if (w.action == SPIN) w.values[COUNTER] += (uint64_t)(mock_device * (GS_MAX_STREAMS / mock_devices()));
+  if (w.action == SPIN) w.values[COUNTER] += first_counter();
   return enqueue(stream, w);
 }
 

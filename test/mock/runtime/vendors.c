@@ -148,6 +148,8 @@ CALL(cuDevicePrimaryCtxRetain, (void **context, int device), (*context = (void *
 CALL(cuDevicePrimaryCtxReset_v2, (int device), mock_reset(device))
 CALL(cuCtxSetCurrent, (void *context), mock_bind(device_of(context)))
 CALL(cuCtxEnablePeerAccess, (void *peer, unsigned flags), mock_enable_peer(device_of(peer)))
+CALL(cuModuleGetGlobal_v2, (void **address, size_t *bytes, void *module, const char *name), mock_counters(address, name))
+CALL(cuStreamWriteValue32_v2, (void *stream, void *address, uint32_t value, unsigned flags), mock_write_word(stream, address, value))
 CALL(cuGraphUpload, (void *exec, void *stream), mock_check(exec, EXEC) ?: mock_fence(stream))
 CALL(cuProfilerStart, (void), 0)
 CALL(cuProfilerStop, (void), 0)
