@@ -11,6 +11,8 @@ enum {
   HELD_SLEEP_NS = 20000,
   QUERY_EVERY_NS = 1000000,
   POLLS_PER_YIELD = 256,
+  // A yield delays the sight of a record, so none comes in a quick round trip's first 10 us or so.
+  POLLS_BEFORE_YIELD = 16384,
 };
 
 static void sleep_ns(int64_t ns) { nanosleep(&(struct timespec){0, ns}, NULL); }
@@ -72,7 +74,7 @@ static gs_status poll_lane(gs_loop *loop, gs_lane *lane) {
       lane->polled++;
     } else if (idle) {
       lane->expected = lane->polled;  // lost, which the collector reports
-    } else if (polls % POLLS_PER_YIELD == 0) {
+    } else if (polls >= POLLS_BEFORE_YIELD && polls % POLLS_PER_YIELD == 0) {
       if (GS_LOAD(loop->stop)) break;
       sched_yield();
       int64_t now = gs_now();
