@@ -73,9 +73,9 @@ static gs_status call_copy(const gs_copy_loop *loop, void *to, void *from, void 
 }
 
 static gs_status copy_round(gs_copy_loop *loop, progress *p) {
-  bool warmup = p->phase.warmup;
-  uint64_t start = warmup ? loop->source_starts : p->rounds % loop->source_starts;
-  uint64_t slot = warmup || p->rounds < loop->kept_from ? 0 : p->rounds - loop->kept_from;
+  bool warmup = p->phase.warmup, kept = !warmup && p->rounds >= loop->kept_from;
+  uint64_t start = kept ? p->rounds % loop->source_starts : loop->source_starts;
+  uint64_t slot = kept ? p->rounds - loop->kept_from : 0;
   if (slot >= loop->slots) slot = loop->slots - 1;
   for (gs_copy_lane *lane = loop->lanes; lane < loop->lanes + loop->lane_count; lane++) {
     GS_TRY(call_copy(loop, lane->to + slot * loop->slot_bytes, lane->from + start * loop->source_step, lane->stream));

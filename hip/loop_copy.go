@@ -14,8 +14,8 @@ import (
 type CopyPlaces struct {
 	// Size is the bytes in one copy.
 	Size uint64
-	// Round r reads from (r mod SourceStarts) * SourceStep. The warm-up reads
-	// from the next start after those.
+	// Round r reads from (r mod SourceStarts) * SourceStep. The warm-up and the
+	// rounds before KeptFrom read from the next start after those.
 	SourceStep, SourceStarts uint64
 	// The target has Slots, SlotBytes apart. The warm-up and the rounds up to
 	// KeptFrom write the first. Each later round writes the next, and those that

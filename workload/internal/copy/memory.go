@@ -18,8 +18,9 @@ const (
 	// By default a stream moves about this much, in 4 to 1,000 copies.
 	defaultStreamBytes = 512 << 20
 
-	// Each round reads its source from a page further on than the last, so that
-	// it leaves different bytes. The warm-up has the page after those.
+	// Each round that is kept reads its source from a page further on than the
+	// last, so that it leaves different bytes. The others all read from the page
+	// after those, since a source that moves costs small copies 2% of their rate.
 	sourceStep   = 4096
 	sourceStarts = 31
 
