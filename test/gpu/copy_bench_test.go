@@ -13,7 +13,7 @@ import (
 
 const copyStreams = 6
 
-// A copyCase takes 50 to 150 ms over PCIe 5.
+// A copyCase takes 50 to 500 ms over PCIe 5.
 type copyCase struct {
 	direction    string
 	size, copies int
@@ -94,10 +94,16 @@ func eachWay(size, copies int) []copyCase {
 // BenchmarkCopy sets gpuspin against a plain loop. Each is a new process in every round.
 func BenchmarkCopy(b *testing.B) {
 	b.Run("small", func(b *testing.B) {
-		compareCopies(b, 7, nil, append(eachWay(4<<10, 4000), eachWay(64<<10, 4000)...), "--size 4K,64K -n 4000")
+		compareCopies(b, 11, nil, append(eachWay(4<<10, 4000), eachWay(64<<10, 4000)...), "--size 4K,64K -n 4000")
 	})
 	b.Run("1M", func(b *testing.B) { compareCopies(b, 5, nil, eachWay(1<<20, 512), "--size 1M -n 512") })
-	b.Run("64M", func(b *testing.B) { compareCopies(b, 5, nil, eachWay(64<<20, 16), "--size 64M -n 16") })
+	b.Run("64M", func(b *testing.B) {
+		compareCopies(b, 3, nil, eachWay(64<<20, 16)[:2], "--direction h2d,d2h --size 64M -n 16")
+	})
+	// Both ways at once, the host's own rate wanders by a tenth within seconds.
+	b.Run("64M-both", func(b *testing.B) {
+		compareCopies(b, 11, nil, eachWay(64<<20, 48)[2:], "--direction both --size 64M -n 48")
+	})
 	b.Run("d2d", func(b *testing.B) {
 		compareCopies(b, 3, nil, []copyCase{{"d2d", 64 << 20, 256}}, "--direction d2d --size 64M -n 256")
 	})

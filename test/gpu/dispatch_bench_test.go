@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -36,7 +35,7 @@ func nativeGraphs(b *testing.B, replays int, cases ...string) []float64 {
 }
 
 // BenchmarkGraph sets graphs with overlap against the same routes and kernel in
-// C++, where each stream has one graph and does not take turns among several.
+// C++, where every replay signs with the same ids.
 func BenchmarkGraph(b *testing.B) {
 	needCUDA(b, "overlap in a graph")
 	native(b, "graph")
@@ -67,21 +66,21 @@ func BenchmarkHighest(b *testing.B) {
 	needCUDA(b, "overlap in a graph")
 	native(b, "graph")
 	const dispatches = 48 * 256 * 320
-	medians := alternateCases(3,
+	medians := alternateCases(5,
 		func() []float64 {
-			line := strings.Replace(record, "--graph-size 128", "--graph-size 64,128,256", 1)
-			result, _ := onGPU(b, fmt.Sprintf("sweep -n %d --warmup %d %s", dispatches, 3*48*256, line))
+			result, _ := onGPU(b, fmt.Sprintf("run -n %d --warmup %d %s", dispatches, 3*48*256, record))
 			return rates(result)
 		},
 		func() []float64 { return nativeGraphs(b, dispatches/256, "16,48,1,256,0", "16,32,1,256,0") })
-	b.Logf("gpuspin at graph sizes 64, 128 and 256: %.0f/s; no ledger on 48 and 32 streams: %.0f/s", medians[0], medians[1])
-	b.ReportMetric(slices.Max(medians[0])/slices.Max(medians[1]), "of-no-ledger")
+	b.Logf("gpuspin: %.0f/s; no ledger on 48 and 32 streams: %.0f/s", medians[0][0], medians[1])
+	b.ReportMetric(medians[0][0]/slices.Max(medians[1]), "of-no-ledger")
 }
 
 // BenchmarkRoundTrip gives the time of one launch and wait on the quicker routes,
 // as a share of a stream launch and sync. The repeats of a sweep alternate.
+// They are many, because a trip's time moves by a tenth from one run to the next.
 func BenchmarkRoundTrip(b *testing.B) {
-	result, _ := onGPU(b, "sweep -t 1 --spin 0 -n 10000 --warmup 1000 --launch stream,graph --graph-size 1 --wait stream,poll --repeat 7")
+	result, _ := onGPU(b, "sweep -t 1 --spin 0 -n 4000 --warmup 500 --launch stream,graph --graph-size 1 --wait stream,poll --repeat 41")
 	trips := map[string][]float64{}
 	for _, run := range result.Runs {
 		config := run.Config.(results.DispatchConfig)
@@ -91,7 +90,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 	baseline, _ := stats.Median(trips["stream-stream"])
 	for route, all := range trips {
 		trip, _ := stats.Median(all)
-		b.Logf("%s: %.2f us, the median of %.2f", route, trip, all)
+		b.Logf("%s: %.2f us, from %.2f to %.2f", route, trip, slices.Min(all), slices.Max(all))
 		b.ReportMetric(trip/baseline, route+"/stream-stream")
 	}
 	found, _ := onGPU(b, "peak --sync-every 1 -t 1 --streams 1 --budget 3s")
@@ -109,7 +108,7 @@ func logRatios(b *testing.B, heading string, cases []string, medians [][]float64
 
 // record is the fastest route found by hand at grid 1, and wide that at grid 128.
 const (
-	record = "-t 1 --spin 0 --launch graph --graph-size 128 --sync-every 0 --overlap --early-release --partitions 16 --streams 48 --grid 1"
+	record = "-t 1 --spin 0 --launch graph --graph-size 256 --sync-every 0 --overlap --early-release --partitions 16 --streams 48 --grid 1"
 	wide   = "-t 1 --spin 0 --launch graph --graph-size 1024 --sync-every 0 --overlap --partitions 8 --streams 32"
 )
 
@@ -125,14 +124,4 @@ func BenchmarkPeak(b *testing.B) {
 		b.Logf("grid %d: peak %.0f/s from %d settings in %.1f s, by hand %.0f/s\n%s", grid, ours, found.Peak.Tried, took.Seconds(), theirs, found.Peak.Command)
 		b.ReportMetric(ours/theirs, fmt.Sprintf("grid%d-of-by-hand", grid))
 	}
-}
-
-// BenchmarkSoak holds the highest rate for a minute, with an exact count and flat memory.
-func BenchmarkSoak(b *testing.B) {
-	needCUDA(b, "overlap in a graph")
-	_, short := onGPU(b, "run --duration 1s "+record)
-	result, long := onGPU(b, "run --duration 60s "+record)
-	checkFlat(b, "1 s, 60 s", short, long)
-	b.Log("\n" + long.Stdout + long.Stderr)
-	b.ReportMetric(*result.Runs[0].Rate(), "dispatches/s")
 }

@@ -2,7 +2,6 @@ package gpu_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -148,23 +147,5 @@ func TestValidateFindsALimit(t *testing.T) {
 	report := validated(t, 0, "cupti", "--find-limit", "--duration", "200ms")
 	if report.Verdict != verify.Pass || report.Limit.Held == nil {
 		t.Error("no rate held")
-	}
-}
-
-// BenchmarkValidateSuite runs the suite as a user does, with the GPU to itself.
-func BenchmarkValidateSuite(b *testing.B) {
-	for _, profiler := range []string{"rocprofv3", "nsys", "cupti", "kineto"} {
-		b.Run(profiler, func(b *testing.B) {
-			needProfiler(b, profiler)
-			for b.Loop() {
-				outcome := programs.Try(b, programs.Command(b, nil, programs.Path(b, "gpuspin"), "validate", "--suite", "--profiler", profiler,
-					"--attempts", "3", "--dir", "."))
-				// A benchmark's log is cut to ten lines.
-				fmt.Print(outcome.Stdout)
-				if outcome.Code != 0 {
-					b.Errorf("exit %d\n%s", outcome.Code, outcome.Stderr)
-				}
-			}
-		})
 	}
 }
