@@ -21,7 +21,11 @@ const (
 	// The median of a stream's errors is held closer, once it has medianKernels.
 	// nsys and Kineto add 1.3 to 2.3 us, and never take any away.
 	medianLongerNs, medianShorterNs, medianKernels = 6_000, 250, 20
-	// unmeasuredMedianNs takes medianLongerNs's place on AMD GPUs, where what a profiler adds has not been measured.
+	// A GPU takes a profiler's time stamps one at a time, so a kernel's may wait for
+	// those of other streams. With 7 other busy streams CUPTI has added 9.7 us.
+	// CUDA has 8 hardware queues by default, so more streams add no more.
+	otherStreamNs, mostOtherStreams = 1_300, 7
+	// unmeasuredMedianNs takes the place of both on AMD GPUs, where what a profiler adds has not been measured.
 	unmeasuredMedianNs = 15_000
 )
 
@@ -111,7 +115,7 @@ func (q *verification) allowance(r *run) allowance {
 		// An overlapping kernel waits for the one ahead.
 		a.unbounded = a.unbounded || s.config.Overlap || s.config.EarlyRelease
 	}
-	a.median = medianLongerNs
+	a.median = medianLongerNs + otherStreamNs*int64(min(max(len(r.streams)-1, 0), mostOtherStreams))
 	if q.backend().Vendor == backend.AMD {
 		a.median = unmeasuredMedianNs
 	}

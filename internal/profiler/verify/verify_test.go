@@ -275,6 +275,18 @@ func TestTheMedianErrorIsJudgedAndReported(t *testing.T) {
 	}
 }
 
+func TestTheMedianMayGrowWithTheStreamsThatRunAtOnce(t *testing.T) {
+	for _, test := range []struct {
+		threads int
+		added   int64
+		failed  string
+	}{{2, 8200, "durations"}, {8, 8200, ""}, {16, 15_000, "order durations"}} {
+		s := simulate(t, 1, config(test.threads, 100))
+		s.edit(func(r *row) { r.end += test.added })
+		wantFailed(t, s.verify(t, kernelColumns), test.failed, "a median of")
+	}
+}
+
 func TestOneStallDoesNotWidenTheTolerance(t *testing.T) {
 	s := simulate(t, 1, config(1, 50, func(c *phase) { c.Grid = 20_000 }))
 	s.result.Runs[0].Devices = []results.Device{{Backend: "cuda", Multiprocessors: 132}}
