@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 	"github.com/gpuspin/gpuspin/test/sample"
@@ -141,6 +142,7 @@ func BenchmarkReportOn10000Results(b *testing.B) {
 	}
 	program := programs.Path(b, "gpuspin")
 	for b.Loop() {
+		process.ForgetPeakMemory()
 		cmd := programs.Command(b, nil, program, "report", dir, "--expect", "rate>=90%", "-o", "page.html")
 		programs.Run(b, 0, cmd)
 		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")

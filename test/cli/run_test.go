@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gpuspin/gpuspin/internal/report/inventory"
+	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
@@ -172,6 +173,7 @@ func TestTheMostThreads(t *testing.T) {
 
 func TestMemoryIsFlat(t *testing.T) {
 	peak := func(n string) int64 {
+		process.ForgetPeakMemory()
 		return gpuspin(t, 0, "--spin 0 --launch graph --sync-every 0 --records /dev/null -n "+n).PeakBytes
 	}
 	if short, long := peak("500k"), peak("5M"); long-short > max(short/10, 8<<20) {

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
+	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
@@ -87,6 +88,7 @@ func TestMemoryIsFlat(t *testing.T) {
 		if lengths[2] == "100M" && needGPU(t) == "cuda" {
 			lengths[0] += " --overlap --grid 1 --partitions 2"
 		}
+		process.ForgetPeakMemory()
 		_, short := onGPU(t, "run --spin 0 "+lengths[0]+" -n "+lengths[1])
 		_, long := onGPU(t, "run --spin 0 "+lengths[0]+" -n "+lengths[2])
 		checkFlat(t, strings.Join(lengths[:], ", "), short, long)

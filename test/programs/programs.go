@@ -101,7 +101,7 @@ type Outcome struct {
 	Stdout, Stderr string
 	// Dir is the folder it ran in.
 	Dir string
-	// PeakBytes is its peak resident memory.
+	// PeakBytes is its peak resident memory, or the test's own if that is higher.
 	PeakBytes int64
 }
 

@@ -8,11 +8,12 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuspin/gpuspin/internal/system/process"
 )
 
 const (
@@ -70,7 +71,7 @@ func (c command) run(ctx context.Context) (end ending, err error) {
 	defer runtime.UnlockOSThread()
 
 	tree := newProcessTree()
-	forgetPeakMemory()
+	process.ForgetPeakMemory()
 	began := time.Now()
 	tree.leader, err = c.start()
 	if err != nil {
@@ -111,13 +112,6 @@ func (c command) run(ctx context.Context) (end ending, err error) {
 	end = ending{status: *tree.status, wall: time.Since(began)}
 	tree.await(lingerGrace, func() bool { return ctx.Err() != nil || unix.Kill(-tree.leader, 0) != nil })
 	return end, context.Cause(ctx)
-}
-
-// forgetPeakMemory lowers this process's peak to what it holds now. Linux starts a
-// child's peak at its parent's, and checking a large trace raises that.
-func forgetPeakMemory() {
-	debug.FreeOSMemory()
-	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // Without it, a small peak reads too high.
 }
 
 func (c command) start() (int, error) {

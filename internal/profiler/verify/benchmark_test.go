@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	self "github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
@@ -108,6 +109,7 @@ func BenchmarkTenMillionDispatches(b *testing.B) {
 			var peakKiB int64
 			for b.Loop() {
 				theirs.time(func() { readWithStandardLibrary(b, path) })
+				self.ForgetPeakMemory()
 				cmd, began := exec.CommandContext(b.Context(), program, "verify", result, path, "--require", "durations,marks,calls,syncs,timeline"), time.Now()
 				if output, err := cmd.CombinedOutput(); err != nil {
 					b.Fatalf("%v\n%s", err, output)
