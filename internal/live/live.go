@@ -14,6 +14,9 @@ import (
 // SpanBudget is the most spans that a default trace has below its run spans.
 const SpanBudget = 1_000_000
 
+// BatchSize is the number of dispatches or copies at which a batch of records ends, if no sync ends it first.
+const BatchSize = 1024
+
 // NoLimit is the budget of a trace whose detail was chosen.
 const NoLimit = math.MaxUint64
 

@@ -78,3 +78,11 @@ func causes(err error) []error {
 	}
 	return nil
 }
+
+// AutoWait is what a Wait of "auto" stands for, with a sync after that many dispatches.
+func AutoWait(syncEvery uint64) string {
+	if syncEvery == 1 {
+		return "event"
+	}
+	return "stream"
+}

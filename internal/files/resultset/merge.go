@@ -45,3 +45,13 @@ func Merge(byRank []*results.Result) Merged {
 	}
 	return merged
 }
+
+// AddCounts adds c to sum.
+func AddCounts(sum *results.Counts, c results.Counts) {
+	sum.Dispatched += c.Dispatched
+	sum.Executed += c.Executed
+	sum.Lost += c.Lost
+	sum.Doubled += c.Doubled
+	sum.WarmupDispatched += c.WarmupDispatched
+	sum.WarmupExecuted += c.WarmupExecuted
+}

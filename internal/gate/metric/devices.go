@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -93,12 +94,7 @@ func (t Trial) Ranks() int {
 func (t Trial) Counts() results.Counts {
 	var sum results.Counts
 	for _, run := range t {
-		sum.Dispatched += run.Totals.Dispatched
-		sum.Executed += run.Totals.Executed
-		sum.Lost += run.Totals.Lost
-		sum.Doubled += run.Totals.Doubled
-		sum.WarmupDispatched += run.Totals.WarmupDispatched
-		sum.WarmupExecuted += run.Totals.WarmupExecuted
+		resultset.AddCounts(&sum, run.Totals.Counts)
 	}
 	return sum
 }

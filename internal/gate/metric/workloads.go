@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/gpuspin/gpuspin/internal/cli/setting"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -83,10 +84,8 @@ func countingDispatches() []results.Workload {
 }
 
 func dispatchWait(config results.Config) string {
-	if c, _ := config.(results.DispatchConfig); c.SyncEvery == 1 {
-		return "event"
-	}
-	return "stream"
+	c, _ := config.(results.DispatchConfig)
+	return setting.AutoWait(c.SyncEvery)
 }
 
 // AsAsked returns a config as it is on every host that was given the same

@@ -52,16 +52,15 @@ func Describe(batch *results.Batch) Summary {
 
 // Fits reports whether a run is known beforehand to need no sampling.
 func Fits(config results.Config, workers int, budget uint64) bool {
-	const batchItems = 1024
 	var items, perBatch uint64
 	switch c := config.(type) {
 	case results.DispatchConfig:
 		if c.DurationNs == 0 {
-			items, perBatch = c.Iterations, min(cmp.Or(c.SyncEvery, batchItems), batchItems)
+			items, perBatch = c.Iterations, min(cmp.Or(c.SyncEvery, live.BatchSize), live.BatchSize)
 		}
 	case results.CopyConfig:
 		if c.DurationNs == 0 && c.Iterations <= budget {
-			items, perBatch = c.Iterations*uint64(c.Streams), batchItems
+			items, perBatch = c.Iterations*uint64(c.Streams), live.BatchSize
 		}
 	}
 	return items > 0 && items+(items+perBatch-1)/perBatch <= budget/uint64(max(workers, 1))

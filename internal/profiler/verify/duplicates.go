@@ -22,7 +22,7 @@ func (q *verification) checkDuplicates(r *run) (doubled uint64) {
 	}
 	q.doubled += doubled
 	if numbered {
-		if repeats, _ := repeatedSerials(r.sets); repeats > doubled {
+		if repeats, _ := r.repeats(); repeats > doubled {
 			t.fault("%s%s the dispatch id of another", r.prefix, have(repeats-doubled, "record"))
 			q.doubled += repeats - doubled
 		}
@@ -130,7 +130,7 @@ func (q *verification) checkCorrelation(r *run, doubled uint64) {
 	if r.lacks(t, profile.HasCorrelation, "correlation id that is unique to a launch") {
 		return
 	}
-	repeats, shared := repeatedSerials(r.sets)
+	repeats, shared := r.repeats()
 	repeats -= min(repeats, doubled)
 	switch graphs := batched(r.config); {
 	case !graphs && repeats > 0:

@@ -95,6 +95,8 @@ type run struct {
 	found                uint64
 	// fields are those that all of its kernels have in the trace.
 	fields profile.Fields
+	// repeats is repeatedSerials of its sets. Two checks need that, and it may sort every kernel.
+	repeats func() (repeats, shared uint64)
 	// tagged is true if each set's stream was read from its geometry.
 	tagged bool
 	// noLedger is why its streams have no ledger, or empty.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
@@ -174,6 +175,7 @@ func (q *verification) checkRun(p *process, r *run) {
 	q.checkDevices(r)
 	r.misplaced = q.check.threads.faults+q.check.streams.faults > misplaced
 	r.tracks = r.makeTracks()
+	r.repeats = sync.OnceValues(func() (uint64, uint64) { return repeatedSerials(r.sets) })
 	doubled := q.checkDuplicates(r)
 	q.checkGeometry(r, doubled)
 	losses := q.check.count.faults

@@ -29,19 +29,16 @@ const LargestSample = 32 * live.SpanBudget
 
 // Estimate predicts the bytes of a command's records.
 func Estimate(points []results.Config, deviceCount, repeat int) (total float64) {
-	const (
-		batchBytes, launchBytes, kernelBytes, copyBytes = 42, 8, 9, 20
-		batchDispatches                                 = 1024
-	)
+	const batchBytes, launchBytes, kernelBytes, copyBytes = 42, 8, 9, 20
 	devices := float64(max(deviceCount, 1))
 	for _, point := range points {
 		switch config := point.(type) {
 		case results.DispatchConfig:
 			perLaunch := 1.0
 			if batched(config) {
-				perLaunch = float64(cmp.Or(config.GraphSize, batchDispatches))
+				perLaunch = float64(max(config.GraphSize, 1))
 			}
-			perBatch := float64(min(cmp.Or(config.SyncEvery, batchDispatches), batchDispatches))
+			perBatch := float64(min(cmp.Or(config.SyncEvery, live.BatchSize), live.BatchSize))
 			workers := cmp.Or(float64(config.ThreadsPerDevice)*devices, float64(config.Threads))
 			total += likelyDispatches(config, workers) * (kernelBytes + launchBytes/perLaunch + batchBytes/perBatch)
 		case results.CopyConfig:

@@ -57,10 +57,8 @@ func (b Bare) Run(ctx context.Context) error {
 func (b Bare) work(ctx context.Context, thread int, device *hip.Device) error {
 	defer hip.StartRange(kernel.Range)()
 	settings := results.DefaultDispatch()
-	settings.Iterations, settings.SpinCycles, settings.SyncEvery, settings.Wait = b.Iterations, uint64(b.SpinCycles), max(b.SyncEvery, 1), "stream"
-	if settings.SyncEvery == 1 {
-		settings.Wait = "event"
-	}
+	settings.Iterations, settings.SpinCycles, settings.SyncEvery = b.Iterations, uint64(b.SpinCycles), max(b.SyncEvery, 1)
+	settings.Wait = setting.AutoWait(settings.SyncEvery)
 	config := loopConfig(settings, thread, device.Info())
 	config.Bare, config.Backlog = true, 0
 	loop, err := device.NewLoop(config)

@@ -4,12 +4,11 @@ import (
 	"math"
 
 	"github.com/gpuspin/gpuspin/hip"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/internal/live/sample"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
 )
-
-const batchDispatches = 1024
 
 // A batcher groups one worker's launches into batches. It only copies the
 // ledger's records, a launch at a time, and turns them into kernels when a sink
@@ -61,7 +60,7 @@ func (t *timeline) addToBatch(held *heldLaunch, records []hip.Record, offset int
 	if held.kernels > 0 {
 		b.summary.End = max(b.summary.End, held.last+offset)
 	}
-	if held.synced != 0 || b.dispatches >= batchDispatches {
+	if held.synced != 0 || b.dispatches >= live.BatchSize {
 		t.closeBatch(a)
 	}
 }

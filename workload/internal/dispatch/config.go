@@ -28,10 +28,7 @@ const (
 func (Engine) Check(c results.DispatchConfig) (results.DispatchConfig, error) {
 	c.SpinSteps, c.Wait, c.Launch = cmp.Or(c.SpinSteps, 1), cmp.Or(c.Wait, "auto"), cmp.Or(c.Launch, "stream")
 	if c.Wait == "auto" {
-		c.Wait = "stream"
-		if c.SyncEvery == 1 {
-			c.Wait = "event"
-		}
+		c.Wait = setting.AutoWait(c.SyncEvery)
 	}
 	leastGraph := 1
 	if c.Launch != "graph" && c.Launch != "queue" {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/results"
 	_ "github.com/gpuspin/gpuspin/test/seeded"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
@@ -101,7 +102,7 @@ func checkRecords(t rapid.TB, result *results.Result) {
 		if batch.SyncedUnixNs != 0 && workerEnds[batch.Worker] > batch.SyncedUnixNs {
 			t.Fatalf("a kernel ends at %d, after its sync at %d", workerEnds[batch.Worker], batch.SyncedUnixNs)
 		}
-		if last := batch.Launches[len(batch.Launches)-1]; len(batch.Kernels)-last.Dispatches >= batchDispatches || batch.SyncedUnixNs == 0 && len(batch.Kernels) < batchDispatches {
+		if last := batch.Launches[len(batch.Launches)-1]; len(batch.Kernels)-last.Dispatches >= live.BatchSize || batch.SyncedUnixNs == 0 && len(batch.Kernels) < live.BatchSize {
 			t.Fatalf("a batch of %d ends at neither a sync nor the limit", len(batch.Kernels))
 		}
 	}

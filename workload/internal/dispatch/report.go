@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
 	"github.com/gpuspin/gpuspin/workload/internal/watchdog"
@@ -71,7 +72,7 @@ func (d *dispatchRun) describeWorker(a *workerStats, now int64) results.Worker {
 		if d.config.Partitions != 0 {
 			stream.Partition = new((d.firstPartition(a.worker) + i) % d.config.Partitions)
 		}
-		harness.AddCounts(&w.Counts, stream.Counts)
+		resultset.AddCounts(&w.Counts, stream.Counts)
 		w.Streams = append(w.Streams, stream)
 	}
 	progress := ready.loop.Progress()

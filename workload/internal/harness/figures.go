@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -23,16 +24,6 @@ func Known[T comparable](value T) *T {
 	return &value
 }
 
-// AddCounts adds c to sum.
-func AddCounts(sum *results.Counts, c results.Counts) {
-	sum.Dispatched += c.Dispatched
-	sum.Executed += c.Executed
-	sum.Lost += c.Lost
-	sum.Doubled += c.Doubled
-	sum.WarmupDispatched += c.WarmupDispatched
-	sum.WarmupExecuted += c.WarmupExecuted
-}
-
 // TotalFigures has all but the timings, which merge as histograms.
 func TotalFigures(workers []results.Worker) results.Figures {
 	longer := func(a, b *int64) *int64 {
@@ -47,7 +38,7 @@ func TotalFigures(workers []results.Worker) results.Figures {
 	)
 	for i := range workers {
 		w := &workers[i]
-		AddCounts(&total.Counts, w.Counts)
+		resultset.AddCounts(&total.Counts, w.Counts)
 		total.WallNs, total.SetupNs = longer(total.WallNs, w.WallNs), longer(total.SetupNs, w.SetupNs)
 		total.GraphBuildNs, total.FirstLaunchNs = longer(total.GraphBuildNs, w.GraphBuildNs), longer(total.FirstLaunchNs, w.FirstLaunchNs)
 		total.HeldNs += w.HeldNs

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
+	"github.com/gpuspin/gpuspin/internal/files/resultset"
 	"github.com/gpuspin/gpuspin/internal/stress/interpreter"
 	"github.com/gpuspin/gpuspin/internal/stress/model"
 	"github.com/gpuspin/gpuspin/internal/stress/program"
@@ -202,7 +203,7 @@ func (r *stressRun) count(a attempt, ledger *model.Ledger, times *interpreter.Ti
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w, plan := &r.workers[a.worker], a.plan
-	harness.AddCounts(&w.Counts, results.Counts{
+	resultset.AddCounts(&w.Counts, results.Counts{
 		Dispatched: uint64(plan.Count(model.KernelRun)), Executed: uint64(len(ledger.Kernels)), Lost: uint64(outcome.Lost), Doubled: uint64(outcome.Doubled),
 	})
 	wall := times.End - times.Start
