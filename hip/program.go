@@ -191,44 +191,47 @@ func (r *programRun) Pausing() bool {
 	return false
 }
 
-func (r *programRun) Calls() string {
+func (r *programRun) Calls() (text string, lines []int) {
 	const most = 4
 	var calls []string
 	for i := range r.threads {
 		if probeCall(&r.threads[i].probe) != "" {
-			calls = append(calls, r.describeCall(i))
+			call, at := r.describeCall(i)
+			calls, lines = append(calls, call), append(lines, at...)
 		}
 	}
 	if len(calls) > most {
-		calls = append(calls[:most], fmt.Sprintf("and %d more threads", len(calls)-most))
+		calls, lines = append(calls[:most], fmt.Sprintf("and %d more threads", len(calls)-most)), lines[:min(len(lines), most)]
 	}
-	return strings.Join(calls, "; ")
+	return strings.Join(calls, "; "), lines
 }
 
-func (r *programRun) describeCall(index int) string {
+func (r *programRun) describeCall(index int) (text string, lines []int) {
 	thread, steps := &r.threads[index], r.plan.Threads[index].Steps
 	where := "after the last line"
 	if next := shared(&thread.next); next < uint64(len(steps)) {
-		where = fmt.Sprintf("at line %d (%.80s)", steps[next].Line, steps[next].Op)
+		where, lines = fmt.Sprintf("at line %d (%.80s)", steps[next].Line, steps[next].Op), []int{steps[next].Line}
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s %s on thread %s", probeCall(&thread.probe), where, r.plan.Threads[index].Name))
+	return strings.TrimSpace(fmt.Sprintf("%s %s on thread %s", probeCall(&thread.probe), where, r.plan.Threads[index].Name)), lines
 }
 
-func (r *programRun) Err() error {
+func (r *programRun) Err() (lines []int, _ error) {
 	if signal := C.gs_crash(); signal != 0 {
 		crash := &interpreter.CrashError{Signal: unix.SignalName(syscall.Signal(signal)), Where: "on a thread of its own"}
 		for i := range r.threads {
 			if shared(&r.threads[i].id) == uint64(C.gs_crashed_thread()) {
-				crash.Where = "in " + r.describeCall(i)
+				call, at := r.describeCall(i)
+				crash.Where, lines = "in "+call, at
 			}
 		}
-		return crash
+		return lines, crash
 	}
 	var thread C.size_t
 	if err := r.device.runtime.check(C.gs_program_failure(r.c, &thread)); err != nil {
-		return fmt.Errorf("%w %s", err, r.describeCall(int(thread)))
+		call, lines := r.describeCall(int(thread))
+		return lines, fmt.Errorf("%w %s", err, call)
 	}
-	return nil
+	return nil, nil
 }
 
 func (r *programRun) Ledger() *model.Ledger {

@@ -56,6 +56,8 @@ type StressFailure struct {
 	// Check is count, function, arguments, order, data, error, hang or crash.
 	Check  string `json:"check"`
 	Detail string `json:"detail"`
+	// Lines are those of Text that Detail names.
+	Lines []int `json:"lines,omitempty"`
 	// Seed is nil for a program from a file.
 	Seed   *uint64 `json:"seed"`
 	Device int     `json:"device"`

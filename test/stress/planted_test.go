@@ -60,8 +60,12 @@ func TestPlantedFaultIsCaughtAndShrunk(t *testing.T) {
 
 			replay := []string{"--backend=cuda", "--program=" + fault.Program, "--dir=faults"}
 			again, _ := stress(t, 1, mock.StressDriver(t, planted), replay...)
-			if got := again.Runs[0].Stress.Failure; got.Check != fault.Check || got.Detail != fault.Detail {
+			got := again.Runs[0].Stress.Failure
+			if got.Check != fault.Check || got.Detail != fault.Detail || len(got.Lines) == 0 {
 				t.Errorf("the replay failed with %+v, and the fault is %+v", got, fault)
+			}
+			for _, line := range got.Lines {
+				programs.WantText(t, got.Detail, fmt.Sprint("line ", line))
 			}
 			stress(t, 0, mock.StressDriver(t), replay...)
 		})

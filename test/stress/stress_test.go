@@ -164,3 +164,14 @@ func TestLackOfMemoryIsAnErrorAndNoFault(t *testing.T) {
 		})
 	}
 }
+
+func TestHangHasItsLine(t *testing.T) {
+	t.Parallel()
+	file := save(t, "load k kernel\nrepeat 50\nlaunch k default spin=100ms\nsync default\nend\n")
+	result, _ := stress(t, 4, nil, "--backend=cpu", "--hang=1ms", "--dir=faults", "--program="+file)
+	// That is the sync, unless a busy machine held the thread up elsewhere.
+	got := result.Runs[0].Stress.Failure
+	if got.Check != model.HangCheck || strings.Contains(got.Detail, "at line 4 ") != slices.Equal(got.Lines, []int{4}) {
+		t.Errorf("%+v", got)
+	}
+}

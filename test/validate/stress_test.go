@@ -89,8 +89,14 @@ func TestEachDamageToAProgramsTraceFailsItsCheck(t *testing.T) {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			outcome, report := validateWith(t, 1, nil, "--program", file, "--command", fake(t, fault))
-			if trace := report.Workloads[0].Attempts[0].Trace; trace == nil || !slices.Contains(trace.Failed(), check) {
-				t.Errorf("%s did not fail:\n%s", check, outcome.Stdout)
+			trace := report.Workloads[0].Attempts[0].Trace
+			if trace == nil || !slices.Contains(trace.Failed(), check) {
+				t.Fatalf("%s did not fail:\n%s", check, outcome.Stdout)
+			}
+			// The victim is launched on line 7, in the range of line 6. A record with no time has no step.
+			namesVictim := func(c verify.Check) bool { return slices.Contains(c.Lines, 6) || slices.Contains(c.Lines, 7) }
+			if !slices.ContainsFunc(trace.Checks, namesVictim) && check != "times" {
+				t.Errorf("no check has its line: %+v", trace.Checks)
 			}
 		})
 	}

@@ -12,10 +12,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -67,8 +65,9 @@ type Hunt struct {
 type finding struct {
 	results.Fault
 	shrinker *shrink.Shrinker
-	// details has what went wrong in each program that has failed, by its text.
-	details sync.Map
+	// failures has the model.Failure of each program that has failed, by its text. first is that of the one that showed the fault.
+	failures sync.Map
+	first    model.Failure
 	// narrowed means that its features are known, so the search avoids them.
 	narrowed bool
 	avoid    generate.Combination
@@ -95,7 +94,7 @@ func New(options Options) *Hunt {
 func (h *Hunt) width() int { return (h.Jobs-1)/max(int(h.shrinkers.Load()), 1) + 1 }
 
 func (h *Hunt) newFinding(p program.Program, seed *uint64, blame string, failure model.Failure) *finding {
-	f := &finding{Fault: results.Fault{Blame: blame, Check: failure.Check, Detail: failure.Detail, Seed: seed}}
+	f := &finding{Fault: results.Fault{Blame: blame, Check: failure.Check, Seed: seed}, first: failure}
 	judge := h.bare
 	if blame == results.BlameProfiler {
 		judge = h.profiled
@@ -106,29 +105,19 @@ func (h *Hunt) newFinding(p program.Program, seed *uint64, blame string, failure
 		if i < 0 || v.blame != blame {
 			return false
 		}
-		f.details.Store(p.String(), v.failures[i].Detail)
+		f.failures.Store(p.String(), v.failures[i])
 		return true
 	})
 	return f
 }
 
-// detail is what went wrong in the smallest program so far.
-func (f *finding) detail() string {
-	if detail, known := f.details.Load(f.shrinker.Program().String()); known {
-		return fmt.Sprint(detail)
+// failure is what went wrong in the smallest program so far.
+func (f *finding) failure() model.Failure {
+	stored, _ := f.failures.Load(f.shrinker.Program().String())
+	if failure, known := stored.(model.Failure); known {
+		return failure
 	}
-	return f.Detail
-}
-
-var lineNumber = regexp.MustCompile(`\bline (\d+)`)
-
-// namedLines are where to look first. They only order the tries, so a wrong one costs a try and no more.
-func (f *finding) namedLines() (lines []int) {
-	for _, match := range lineNumber.FindAllStringSubmatch(f.detail(), -1) {
-		line, _ := strconv.Atoi(match[1])
-		lines = append(lines, line)
-	}
-	return lines
+	return f.first
 }
 
 // hidesAll is true for a fault that leaves no trace to check.
@@ -174,7 +163,7 @@ func (h *Hunt) cutDown(ctx, shrinking context.Context, f *finding) {
 	}
 	before := f.shrinker.Program().String()
 	h.shrinkers.Add(1)
-	f.Minimal = f.shrinker.Reduce(shrinking, f.namedLines())
+	f.Minimal = f.shrinker.Reduce(shrinking, f.failure().Lines)
 	h.shrinkers.Add(-1)
 	if f.shrinker.Program().String() != before {
 		f.Reproduced, f.Tries = 0, 0
@@ -210,13 +199,13 @@ func (h *Hunt) Faults() ([]results.Fault, error) {
 }
 
 func (h *Hunt) write(f *finding, p program.Program, number int) (results.Fault, error) {
+	f.Detail = f.failure().Detail
 	plan, err := model.Build(p)
 	if err != nil {
 		return f.Fault, err
 	}
 	fault := f.Fault
 	fault.Features, fault.Operations, fault.Threads = p.Features().List(), p.Operations(), len(plan.Threads)
-	fault.Detail = f.detail()
 	dialect := emit.DialectOf(h.Workload.Backend)
 	source, err := dialect.Source(p, plan, fmt.Sprintf("A fault of the %s: %s", fault.Blame, fault.Detail))
 	if err != nil {

@@ -83,7 +83,7 @@ func (h *Hunt) adopt(ctx context.Context, failure *results.StressFailure, budget
 	devices := h.Workload.Devices
 	h.Workload.Devices = []int{failure.Device}
 	defer func() { h.Workload.Devices = devices }()
-	f := h.newFinding(p, failure.Seed, results.BlameRuntime, model.Failure{Check: failure.Check, Detail: failure.Detail})
+	f := h.newFinding(p, failure.Seed, results.BlameRuntime, failureOf(failure))
 	known := h.knows(p, f.Check)
 	h.findings = append(h.findings, f)
 	if budget > 0 && !known {

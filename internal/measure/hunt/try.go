@@ -123,15 +123,19 @@ func (h *Hunt) bare(ctx context.Context, path string) (verdict, error) {
 		v.failures = []model.Failure{{Check: model.CrashCheck, Detail: "the process ended with " + ended.state.String()}}
 		return v, nil
 	}
-	switch {
+	switch failure := validate.ProgramFailure(result); {
 	case err != nil:
 		return v, err
-	case len(result.Faults) > 0:
-		v.failures = []model.Failure{{Check: result.Faults[0].Check, Detail: result.Faults[0].Detail}}
+	case failure != nil:
+		v.failures = []model.Failure{failureOf(failure)}
 	case result.Error != nil:
 		return v, errors.New(*result.Error)
 	}
 	return v, nil
+}
+
+func failureOf(f *results.StressFailure) model.Failure {
+	return model.Failure{Check: f.Check, Detail: f.Detail, Lines: f.Lines}
 }
 
 // failureChecks name the ways in which a profiler fails before its trace can be checked.
@@ -153,7 +157,7 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 	}
 	attempt := report.Workloads[0].Attempts[0]
 	if check := failureChecks[attempt.Failure]; check != "" {
-		v.failures = []model.Failure{{Check: check, Detail: attempt.Detail}}
+		v.failures = []model.Failure{{Check: check, Detail: attempt.Detail, Lines: attempt.Lines}}
 	} else if attempt.Trace != nil {
 		v.checks = attempt.Trace.Checks
 		// The try's files do not last, and only the profiler can say why it left no kernels.
@@ -163,7 +167,7 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 		}
 		for _, check := range v.checks {
 			if check.IsCause() {
-				v.failures = append(v.failures, model.Failure{Check: check.Name, Detail: check.Detail + said})
+				v.failures = append(v.failures, model.Failure{Check: check.Name, Detail: check.Detail + said, Lines: check.Lines})
 			}
 		}
 	}
@@ -173,7 +177,7 @@ func (h *Hunt) profiled(ctx context.Context, path string) (verdict, error) {
 func bareVerdict(failure *validate.BareFailure) (verdict, error) {
 	switch {
 	case failure.Program != nil:
-		return verdict{blame: results.BlameRuntime, failures: []model.Failure{{Check: failure.Program.Check, Detail: failure.Program.Detail}}}, nil
+		return verdict{blame: results.BlameRuntime, failures: []model.Failure{failureOf(failure.Program)}}, nil
 	case failure.Killed:
 		return verdict{blame: results.BlameRuntime, failures: []model.Failure{{Check: model.CrashCheck, Detail: "the process " + failure.Ending}}}, nil
 	}

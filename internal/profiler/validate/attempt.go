@@ -97,6 +97,9 @@ func (s *Session) attempt(ctx context.Context, w Workload, number int, outcome *
 	}
 	if a.Verdict != verify.Pass {
 		a.Phases = failedPhases(s.bare.phases, result, a.Trace)
+		if failure := ProgramFailure(result); failure != nil {
+			a.Lines = failure.Lines
+		}
 		if a.Trace == nil || a.Trace.Found == 0 {
 			a.Output = lastWords(profiled.log, end.fatal)
 		}

@@ -24,33 +24,46 @@ type baseline struct {
 	phases      []Phase
 }
 
-func (s *Session) runBare(ctx context.Context, w Workload) (*Speed, error) {
+// withBare runs a workload with no profiler. Its files last until use returns.
+func (s *Session) withBare(ctx context.Context, w Workload, use func(dir string, end ending) error) error {
 	dir := filepath.Join(s.root, "bare")
 	if err := os.Mkdir(dir, 0o777); err != nil {
-		return nil, err
+		return err
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // the report names a folder that stays
 	target, err := s.target(w, dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// The workload's own watchdog is enough here.
 	bare := command{argv: target, env: withLibraries(s.options.Env, s.options.Profiler.libraries), dir: dir, log: filepath.Join(dir, logFile)}
 	end, err := bare.run(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	return use(dir, end)
+}
+
+func (s *Session) runBare(ctx context.Context, w Workload) (speed *Speed, err error) {
+	err = s.withBare(ctx, w, func(dir string, end ending) (err error) {
+		speed, err = s.readBare(w, dir, end)
+		return err
+	})
+	return speed, err
+}
+
+// readBare makes a bare run the baseline, unless it failed.
+func (s *Session) readBare(w Workload, dir string, end ending) (*Speed, error) {
 	result, err := results.Read(filepath.Join(dir, resultFile))
 	if !w.exitedWell(end.status) {
 		code := exit.Code(end.status.ExitStatus())
 		if code < exit.Check || code > exit.Stall {
 			code = exit.Runtime
 		}
-		failure := &BareFailure{ExitCode: int(code), Ending: end.describe(), Message: strings.Join(complaints(bare.log), "\n"), Killed: end.status.Signaled()}
-		if err == nil && len(result.Runs) > 0 && result.Runs[0].Stress != nil {
-			failure.Program = result.Runs[0].Stress.Failure
-		}
-		return nil, code.Wrap(failure)
+		return nil, code.Wrap(&BareFailure{
+			ExitCode: int(code), Ending: end.describe(), Message: strings.Join(complaints(filepath.Join(dir, logFile)), "\n"),
+			Killed: end.status.Signaled(), Program: ProgramFailure(result),
+		})
 	}
 	if err != nil {
 		return nil, err

@@ -1,10 +1,7 @@
 package validate
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
 	"github.com/gpuspin/gpuspin/results"
@@ -33,8 +30,6 @@ func phasesOf(result *results.Result, describe func(results.Config) string) (pha
 	return phases
 }
 
-var namedRun = regexp.MustCompile(`\brun (\d+)\b`)
-
 // failedPhases returns the phases in which the workload failed, or that a failed
 // check names. Where nothing points to one, it returns them all. result and
 // verdict may be nil.
@@ -45,13 +40,7 @@ func failedPhases(phases []Phase, result *results.Result, verdict *verify.Verdic
 	}
 	if verdict != nil {
 		for _, check := range verdict.Checks {
-			if check.Status != verify.Fail {
-				continue
-			}
-			for _, match := range namedRun.FindAllStringSubmatch(check.Detail+"\n"+strings.Join(check.Findings, "\n"), -1) {
-				run, _ := strconv.Atoi(match[1])
-				runs = append(runs, run)
-			}
+			runs = append(runs, check.Runs...)
 		}
 	}
 	named := slices.DeleteFunc(slices.Clone(phases), func(p Phase) bool {

@@ -111,6 +111,8 @@ type Attempt struct {
 	Unchecked string `json:"unchecked,omitempty"`
 	// Phases are those in which it failed, or all of them if that is unknown.
 	Phases []Phase `json:"phases,omitempty"`
+	// Lines are those at which a stress program itself failed.
+	Lines []int `json:"lines,omitempty"`
 	// Command is the profiler's command line, and Output the end of what it
 	// printed if it left no kernels to check.
 	Command string          `json:"command"`

@@ -1,8 +1,9 @@
 package validate
 
 import (
+	"context"
 	"fmt"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/scenario"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/internal/stress/program"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -45,15 +47,39 @@ func Program(path, text string, pauses bool) Workload {
 	}
 }
 
-// lacking is the reason if a stress program was refused for a feature that the backend lacks.
-func (f *BareFailure) lacking() string {
-	if f == nil || f.ExitCode != int(exit.Usage) {
-		return ""
+// ProgramFailure returns how the program of a stress result's first run failed. It is nil for any other result, or none.
+func ProgramFailure(result *results.Result) *results.StressFailure {
+	if result == nil || len(result.Runs) == 0 || result.Runs[0].Stress == nil {
+		return nil
 	}
-	return lacksFeature.FindString(f.Message)
+	return result.Runs[0].Stress.Failure
 }
 
-var lacksFeature = regexp.MustCompile(`the \w+ backend lacks .*`)
+// lacking is the reason if a stress program was refused, and has a feature that the backend lacks.
+// A refusal leaves no result, so the smallest generated program is run for the list of those.
+func (s *Session) lacking(ctx context.Context, w Workload, refusal *BareFailure) (reason string) {
+	if refusal == nil || refusal.ExitCode != int(exit.Usage) || w.Command != string(results.Stress) {
+		return ""
+	}
+	p, err := program.Parse(string(w.Input.Content))
+	if err != nil {
+		return ""
+	}
+	probe := Workload{Command: w.Command, Args: []string{"--programs=1", "--threads=1", "--operations=1", "--budget=0", "--dir=."}}
+	// The list is there even if that program fails. With no list, the refusal stands as the error.
+	_ = s.withBare(ctx, probe, func(dir string, _ ending) error {
+		result, err := results.Read(filepath.Join(dir, resultFile))
+		if err != nil || len(result.Runs) == 0 || result.Runs[0].Stress == nil {
+			return err
+		}
+		lacking, err := program.ParseFeatures(result.Runs[0].Stress.Lacking...)
+		if needed := lacking & p.Features(); needed != 0 {
+			reason = fmt.Sprintf("the %s backend lacks %s", *result.Backend, needed)
+		}
+		return err
+	})
+	return reason
+}
 
 // HangLimit is how long a stress program may go without progress, given the time
 // that all of it took with no profiler. A hang must be tried many times, so it is short.

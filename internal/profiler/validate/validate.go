@@ -109,7 +109,7 @@ func (s *Session) Validate(ctx context.Context, workloads ...Workload) error {
 			s.options.Notice(fmt.Sprintf("%s (%d of %d)", w.Name, i+1, len(workloads)))
 		}
 		outcome, err := s.judge(ctx, w, true)
-		if lacking := outcome.BareFailure.lacking(); lacking != "" && len(workloads) > 1 {
+		if lacking := s.lacking(ctx, w, outcome.BareFailure); lacking != "" && len(workloads) > 1 {
 			outcome.BareFailure, outcome.Lacking, err = nil, lacking, nil
 			outcome.conclude(nil)
 		}

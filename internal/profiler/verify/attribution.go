@@ -87,7 +87,7 @@ func (q *verification) checkThreads(p *process, r *run) {
 		}
 	}
 	for _, pair := range slices.SortedFunc(maps.Keys(strays), func(a, b [2]*worker) int {
-		return cmp.Or(cmp.Compare(a[0].name, b[0].name), cmp.Compare(a[1].name, b[1].name))
+		return cmp.Or(cmp.Compare(a[0].name.text, b[0].name.text), cmp.Compare(a[1].name.text, b[1].name.text))
 	}) {
 		t.fault("%s of %s went to thread %d, which is %s", quantity.Plural(strays[pair], "kernel"), pair[0].name, pair[1].id.number, pair[1].name)
 	}

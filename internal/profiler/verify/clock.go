@@ -54,17 +54,17 @@ func (f *clockFit) add(at, least, most int64) bool {
 type anchor struct {
 	offsetRange
 	session int
-	what    string
+	what    phrase
 }
 
-func (p *process) anchor(f *clockFit, source *profile.Source, what string) {
+func (p *process) anchor(f *clockFit, source *profile.Source, what phrase) {
 	if f.begun {
 		p.anchors = append(p.anchors, anchor{f.first, source.Group, what}, anchor{f.last, source.Group, what})
 	}
 }
 
 // runAnchors hold a span of the trace inside a run that the result times.
-func runAnchors(s span, beginNs, endNs int64, source *profile.Source, what string) []anchor {
+func runAnchors(s span, beginNs, endNs int64, source *profile.Source, what phrase) []anchor {
 	if beginNs == 0 || endNs == 0 || !s.timed() {
 		return nil
 	}

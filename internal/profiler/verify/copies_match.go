@@ -74,7 +74,7 @@ func (k copyKind) fits(l *copyLane) bool {
 type copyRun struct {
 	*verification
 	source *results.Run
-	prefix string
+	prefix phrase
 	copies []tracedCopy
 	// fields are those that all of them have.
 	fields profile.Fields
@@ -128,10 +128,10 @@ func (q *verification) matchCopies(ctx context.Context) error {
 			r := &copyRun{verification: q, source: source, hosts: hosts, copies: copies[:copiesOf(source)], fields: ^profile.Fields(0)}
 			copies = copies[len(r.copies):]
 			if len(byPID) > 1 {
-				r.prefix = fmt.Sprintf("process %d, ", pid)
+				r.prefix = phrasef("process %d, ", pid)
 			}
 			if len(byPID[pid]) > 1 {
-				r.prefix += fmt.Sprintf("run %d, ", i)
+				r.prefix = runPrefix(r.prefix, i)
 			}
 			runs[source.ID], order = r, append(order, r)
 		}

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
@@ -35,7 +34,7 @@ func (r *copyRun) matchStreams() bool {
 				strays++
 			}
 		}
-		switch where := fmt.Sprintf("%sthe trace's stream %d", r.prefix, copies[0].lane.stream); {
+		switch where := phrasef("%sthe trace's stream %d", r.prefix, copies[0].lane.stream); {
 		case twins > 0:
 			t.fault("%s: %s the same times as another", where, have(twins, "copy"))
 		case overlaps > 0:

@@ -3,11 +3,9 @@ package verify
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
@@ -182,7 +180,7 @@ func (q *verification) checkCopyRecords(ctx context.Context, runs map[string]*co
 	anchored := map[*copyRun]bool{}
 	for _, key := range order {
 		l, r := lanes[key], runs[key.run]
-		name := fmt.Sprintf("%sstream %d", r.prefix, key.stream)
+		name := phrasef("%sstream %d", r.prefix, key.stream)
 		if l.steps > 0 {
 			q.check.times.echo("%s: the copies stray from the records', in %s of up to %s, from copy %d on", name, quantity.Plural(l.steps, "step"), nanoseconds(l.fit.worst), l.first)
 			continue
@@ -190,7 +188,7 @@ func (q *verification) checkCopyRecords(ctx context.Context, runs map[string]*co
 		if anchors[r.source.Host.PID] == nil {
 			anchors[r.source.Host.PID] = new(process)
 		}
-		anchors[r.source.Host.PID].anchor(&l.fit, r.copies[0].lane.source, "the copies of "+name)
+		anchors[r.source.Host.PID].anchor(&l.fit, r.copies[0].lane.source, phrasef("the copies of %s", name))
 		if !anchored[r] {
 			anchored[r] = true
 			anchors[r.source.Host.PID].anchors = append(anchors[r.source.Host.PID].anchors, r.ends()...)
@@ -208,7 +206,7 @@ func (r *copyRun) ends() []anchor {
 	for _, c := range r.copies {
 		last = max(last, c.end())
 	}
-	return runAnchors(span{first, last - first}, r.source.BeginUnixNs, r.source.EndUnixNs, r.copies[0].lane.source, "the copies of "+cmp.Or(strings.TrimSuffix(r.prefix, ", "), "the run"))
+	return runAnchors(span{first, last - first}, r.source.BeginUnixNs, r.source.EndUnixNs, r.copies[0].lane.source, phrasef("the copies of %s", runName(r.prefix)))
 }
 
 // offsets bounds the trace's time less the records' by one copy. synced is the time of a sync after it, or 0.

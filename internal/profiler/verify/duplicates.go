@@ -57,7 +57,7 @@ func (q *verification) removeTwins(r *run, k *track, numbered bool) uint64 {
 	}
 	t, where := &q.check.duplicates, r.prefix
 	if k.stream != nil && (r.tagged || k.stream.certain()) {
-		where = k.stream.name + ": "
+		where = phrasef("%s: ", k.stream.name)
 	}
 	innocent := k.stream == nil && deepest < uint64(len(r.streams)) || r.config.Overlap && r.resolution() > 0
 	switch {

@@ -136,7 +136,7 @@ func (q *verification) compareStarts(p *process, r *run, k *track) {
 	if steps.count > 0 {
 		q.check.times.echo("%s: the start strays from the ledger's, in steps of up to %s, at %s", k.name(r), nanoseconds(fit.worst+2*slack), steps.name(s))
 	} else if k.identified(r) {
-		p.anchor(&fit, k.sets[0].source, "the kernels of "+s.name)
+		p.anchor(&fit, k.sets[0].source, phrasef("the kernels of %s", s.name))
 	}
 }
 

@@ -2,9 +2,7 @@ package verify
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
@@ -68,7 +66,7 @@ type process struct {
 
 type run struct {
 	// prefix starts the names of its parts, and is empty if it is the only run.
-	prefix         string
+	prefix         phrase
 	config         results.DispatchConfig
 	beginNs, endNs int64
 	kernels        bounds
@@ -128,7 +126,7 @@ type stream struct {
 	launched []int64
 }
 
-func (r *run) name() string { return cmp.Or(strings.TrimSuffix(r.prefix, ", "), "the run") }
+func (r *run) name() phrase { return runName(r.prefix) }
 
 func expect(result *results.Result) (*expectation, error) {
 	e := &expectation{result: result, copies: map[string]*traffic{}}
@@ -161,17 +159,17 @@ func expect(result *results.Result) (*expectation, error) {
 	slices.SortStableFunc(order, func(a, b identity) int { return cmp.Compare(a.pid, b.pid) })
 	for _, who := range order {
 		p := &process{pid: int64(who.pid)}
-		p.name = fmt.Sprintf("process %d", who.pid)
+		p.name = phrasef("process %d", who.pid)
 		if who.rank > 0 || result.Job != nil {
-			p.name = fmt.Sprintf("rank %d (process %d)", who.rank, who.pid)
+			p.name = phrasef("rank %d (process %d)", who.rank, who.pid)
 		}
 		for i, source := range runs[who] {
-			prefix := ""
+			var prefix phrase
 			if len(order) > 1 {
-				prefix = p.name + ", "
+				prefix = phrasef("%s, ", p.name)
 			}
 			if len(runs[who]) > 1 {
-				prefix += fmt.Sprintf("run %d, ", i)
+				prefix = runPrefix(prefix, i)
 			}
 			p.runs = append(p.runs, e.addRun(source, prefix))
 		}
@@ -203,7 +201,7 @@ func addName(names []string, symbol string) []string {
 	return names
 }
 
-func (e *expectation) addRun(source *results.Run, prefix string) *run {
+func (e *expectation) addRun(source *results.Run, prefix phrase) *run {
 	e.kernelNames = addName(e.kernelNames, *source.Kernel)
 	config, _ := source.Config.(results.DispatchConfig)
 	r := &run{prefix: prefix, config: config, beginNs: source.BeginUnixNs, endNs: source.EndUnixNs}
@@ -231,9 +229,9 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 			w.marksUnknown = batched(config)
 		}
 		w.marks, w.ranges = between(from.Marks, from.Marks), between(from.Ranges, from.Ranges)
-		w.name = fmt.Sprintf("%sworker %d", prefix, from.Index)
+		w.name = phrasef("%sworker %d", prefix, from.Index)
 		if devices[from.Device] == nil {
-			devices[from.Device] = &entity{name: fmt.Sprintf("%sdevice %d", prefix, from.Device)}
+			devices[from.Device] = &entity{name: phrasef("%sdevice %d", prefix, from.Device)}
 			r.devices = append(r.devices, devices[from.Device])
 		}
 		w.device = devices[from.Device]
@@ -245,7 +243,7 @@ func (e *expectation) addRun(source *results.Run, prefix string) *run {
 			s := &stream{worker: w, source: source, config: config, index: counts.Index, warmup: counts.WarmupDispatched}
 			s.name = w.name
 			if len(from.Streams) > 1 {
-				s.name += fmt.Sprintf(", stream %d", counts.Index)
+				s.name = phrasef("%s, stream %d", w.name, counts.Index)
 			}
 			dispatched, executed := counts.Dispatched+counts.WarmupDispatched, counts.Executed+counts.WarmupExecuted
 			s.records = between(dispatched, executed)

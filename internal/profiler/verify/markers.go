@@ -45,7 +45,7 @@ func (q *verification) checkMarkers(p *process) {
 			c := markersByThread(p, workers, markers, sort.should, sort.found)
 			before := t.echoed
 			if c != nil {
-				c.compare(t, "", "thread", sort.unit)
+				c.compare(t, phrase{}, "thread", sort.unit)
 			}
 			if should.miss(found) > 0 && t.echoed == before {
 				t.echo("%s has %s in the trace, and should have %v", p.name, quantity.Plural(found, sort.unit), should)

@@ -19,7 +19,7 @@ func (a id) compare(b id) int {
 
 // An entity is a process, worker, stream or device of the result.
 type entity struct {
-	name    string
+	name    phrase
 	records bounds
 	// id is what the trace calls it, if it is paired.
 	id     id
@@ -120,7 +120,7 @@ func (c *pairing) pairByCount(entities []*entity, ids []id) {
 
 // compare reports each count that is off. noun is what an id stands for, and
 // unit is what was counted.
-func (c *pairing) compare(t *tally, prefix, noun, unit string) {
+func (c *pairing) compare(t *tally, prefix phrase, noun, unit string) {
 	label := func(who id) string {
 		if who.scope < 0 {
 			return "a " + noun + " with no id"

@@ -148,7 +148,7 @@ func (q *verification) checkProcesses(c *pairing, unnamed bool) {
 	case unnamed && len(q.processes) == 1 && q.foreign == 0:
 		t.skip("the trace names no process")
 	default:
-		c.compare(t, "", "process", "kernel")
+		c.compare(t, phrase{}, "process", "kernel")
 		t.hold(uint64(len(q.processes)), "process", q.eachWithItsCount())
 	}
 	if slices.ContainsFunc(q.processes, func(p *process) bool { return p.paired && p.id.scope >= 0 && p.id.number != p.pid }) {
@@ -179,7 +179,7 @@ func (q *verification) poolProcesses() {
 	for _, p := range q.processes {
 		runs = append(runs, p.runs...)
 	}
-	all := &process{entity: entity{name: "the processes", records: q.kernels}, runs: []*run{pool(runs, q.sets, why)}}
+	all := &process{entity: entity{name: phrasef("the processes"), records: q.kernels}, runs: []*run{pool(runs, q.sets, why)}}
 	q.processes = []*process{all}
 	q.distribute(func(*origin) *process { return all })
 }

@@ -55,13 +55,14 @@ type stressProgram struct {
 	called map[model.StepID]*profile.Record
 }
 
-func (p *stressProgram) describe(work int) string {
-	return p.prefix + p.plan.Describe(&p.plan.Work[work])
+func (p *stressProgram) describe(work int) phrase {
+	w := &p.plan.Work[work]
+	return phrase{text: p.prefix + p.plan.Describe(w), lines: p.plan.Lines(w)}
 }
 
-func (p *stressProgram) describeStep(id model.StepID) string {
+func (p *stressProgram) describeStep(id model.StepID) phrase {
 	step := p.plan.Step(id)
-	return fmt.Sprintf("%sline %d (%.80s)", p.prefix, step.Line, step.Op)
+	return phrase{text: fmt.Sprintf("%sline %d (%.80s)", p.prefix, step.Line, step.Op), lines: []int{step.Line}}
 }
 
 func (p *stressProgram) thread(index int) int64 { return int64(p.Threads[index].OSThreadID) }

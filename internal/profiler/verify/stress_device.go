@@ -166,7 +166,7 @@ type sighting struct {
 	// Each session has a clock of its own, and the ledger's is not the host's.
 	session  int
 	onDevice bool
-	name     func() string
+	name     func() phrase
 }
 
 // checkClocks asks for one offset at which every call and marker lies inside its
@@ -176,7 +176,7 @@ func (q *stressVerification) checkClocks(p *stressProgram) {
 	inStep := func(r *profile.Record, from, to int64, id model.StepID) {
 		begin, end := p.bounds(id)
 		slack := recordNs + r.Source.ResolutionNs + (end-begin)/driftShare
-		sightings = append(sightings, sighting{offsetRange{begin, to - end - slack, from - begin + slack}, r.Source.Group, false, func() string { return p.describeStep(id) }})
+		sightings = append(sightings, sighting{offsetRange{begin, to - end - slack, from - begin + slack}, r.Source.Group, false, func() phrase { return p.describeStep(id) }})
 	}
 	for thread := range p.plan.Threads {
 		for index := range p.plan.Threads[thread].Steps {
@@ -196,7 +196,7 @@ func (q *stressVerification) checkClocks(p *stressProgram) {
 		start, end, known := p.signedAs(i)
 		if r := p.traced[i]; known && timed(r) {
 			slack := startNs + r.Source.ResolutionNs + (end-start)/driftShare
-			sightings = append(sightings, sighting{offsetRange{start, r.StartNs - start - slack, r.EndNs - end + slack}, r.Source.Group, true, func() string { return p.describe(i) }})
+			sightings = append(sightings, sighting{offsetRange{start, r.StartNs - start - slack, r.EndNs - end + slack}, r.Source.Group, true, func() phrase { return p.describe(i) }})
 		}
 	}
 	slices.SortStableFunc(sightings, func(a, b sighting) int { return cmp.Compare(a.at, b.at) })

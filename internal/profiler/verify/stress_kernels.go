@@ -172,9 +172,9 @@ func (q *stressVerification) explainMissing(short, long []*lookalikes, symbols m
 	}
 }
 
-func (g *lookalikes) describe() string {
+func (g *lookalikes) describe() phrase {
 	if len(g.expected) == 0 {
-		return fmt.Sprintf("%.80s with %s", g.traced[0].Name, g.geometry())
+		return phrasef("%.80s with %s", g.traced[0].Name, g.geometry())
 	}
 	return g.expected[0].describe(g.expected[0].index)
 }

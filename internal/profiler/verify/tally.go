@@ -21,14 +21,14 @@ type tally struct {
 	// excused is why no trace at all would let some part be checked.
 	excused  string
 	faults   int
-	findings []string
+	findings []phrase
 	// headline, if set, stands for the faults in the check's detail.
 	headline string
 	// hint is the likely cause of the faults.
 	hint string
 
 	// echoes are faults that a failure of one of the checks in follows would explain.
-	echoes  []string
+	echoes  []phrase
 	echoed  int
 	follows []*tally
 	// sameAs, if set, is the check that explains all of this one's faults.
@@ -56,7 +56,7 @@ func (t *tally) excuse(why string) { t.excused = cmp.Or(t.excused, why) }
 func (t *tally) fault(format string, args ...any) {
 	t.faults++
 	if len(t.findings) < mostFindings {
-		t.findings = append(t.findings, fmt.Sprintf(format, args...))
+		t.findings = append(t.findings, phrasef(format, args...))
 	}
 }
 
@@ -65,7 +65,7 @@ func (t *tally) fault(format string, args ...any) {
 func (t *tally) echo(format string, args ...any) {
 	t.echoed++
 	if len(t.echoes) < mostFindings {
-		t.echoes = append(t.echoes, fmt.Sprintf(format, args...))
+		t.echoes = append(t.echoes, phrasef(format, args...))
 	}
 }
 
@@ -91,9 +91,13 @@ func (t *tally) conclude(whyIdle string) Check {
 		if t.faults == 0 {
 			findings, total = t.echoes, t.echoed
 		}
-		check.Status, check.Detail, check.Findings = Fail, t.headline, slices.Clone(findings)
+		check.Status, check.Detail = Fail, t.headline
+		for _, finding := range findings {
+			check.Findings = append(check.Findings, finding.text)
+			check.Runs, check.Lines = union(check.Runs, finding.runs), union(check.Lines, finding.lines)
+		}
 		if t.headline == "" {
-			check.Detail, check.Findings = findings[0], check.Findings[1:]
+			check.Detail, check.Findings = findings[0].text, check.Findings[1:]
 		}
 		if more := total - len(findings); more > 0 {
 			check.Findings = append(check.Findings, fmt.Sprintf("and %s more", count(more)))
@@ -102,7 +106,7 @@ func (t *tally) conclude(whyIdle string) Check {
 			check.Findings = append(check.Findings, t.hint)
 		}
 		if cause := t.cause(); cause != t {
-			check.SameAs, check.Findings = cause.name, nil
+			check.SameAs, check.Findings, check.Runs, check.Lines = cause.name, nil, nil, nil
 		}
 	case gap == "" && t.held > 0:
 		check.Status, check.Detail = Pass, quantity.Plural(t.held, t.noun)+t.claim

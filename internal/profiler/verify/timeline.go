@@ -309,7 +309,7 @@ func (t *timeline) findMarkers(w *walker) {
 		later, _ := slices.BinarySearchFunc(h.ranges, last, func(s span, at int64) int { return cmp.Compare(s.start, at) })
 		w.enclosing = &h.ranges[max(later-1, 0)]
 		if w.run.noLedger == "" {
-			t.process.anchors = append(t.process.anchors, runAnchors(*w.enclosing, w.run.beginNs, w.run.endNs, h.source, "the run range of "+h.name())...)
+			t.process.anchors = append(t.process.anchors, runAnchors(*w.enclosing, w.run.beginNs, w.run.endNs, h.source, phrasef("the run range of %s", h.name()))...)
 		}
 	}
 	h := t.hostOf(w, func(h *hostThread) bool { return len(h.marks) > 0 })

@@ -37,7 +37,7 @@ func (t *timeline) report(w *walker) {
 		}
 	}
 	if !offRecords {
-		t.process.anchor(&w.fit, w.someSet().source, "the calls and marks of "+w.lanes[0].stream.worker.name)
+		t.process.anchor(&w.fit, w.someSet().source, phrasef("the calls and marks of %s", w.lanes[0].stream.worker.name))
 	}
 	if w.matchedCalls > 0 {
 		c.calls.hold(w.matchedCalls, "launch", ", each with one call of its own")

@@ -114,7 +114,7 @@ func (q *verification) checkRunCount(r *run) {
 		t.fault("%sthe ledger lost %s, so nothing shows that all %s in the trace ran", r.prefix, quantity.Plural(r.lost, "dispatch"), quantity.Plural(r.found, "kernel"))
 	case r.config.Profiler == "paused" && r.found > 0 && r.pooled == "":
 		t.fault("%s has %s in the trace, but ran while the profiler was paused", r.name(), quantity.Plural(r.found, "kernel"))
-	case r.prefix != "" && r.kernels.miss(r.found) > 0 && !r.lossNamed:
+	case r.prefix.text != "" && r.kernels.miss(r.found) > 0 && !r.lossNamed:
 		t.fault("%s has %s in the trace, and should have %v", r.name(), quantity.Plural(r.found, "kernel"), r.kernels)
 	}
 }

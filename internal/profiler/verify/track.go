@@ -58,11 +58,11 @@ func (r *run) resolution() (ns int64) {
 	return ns
 }
 
-func (k *track) name(r *run) string {
+func (k *track) name(r *run) phrase {
 	if r.tagged || k.stream.certain() {
 		return k.stream.name
 	}
-	return r.prefix + "one stream"
+	return phrasef("%sone stream", r.prefix)
 }
 
 // identified reports whether the track is surely its stream's. A few kernels

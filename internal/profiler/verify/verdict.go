@@ -54,6 +54,10 @@ type Check struct {
 	Detail string `json:"detail"`
 	// Findings are the first few faults, such as which dispatches were lost.
 	Findings []string `json:"findings,omitempty"`
+	// Runs and Lines are what Detail and Findings name: runs of a process that has
+	// several, counted from 0, and lines of stress programs.
+	Runs  []int `json:"runs,omitempty"`
+	Lines []int `json:"lines,omitempty"`
 	// SameAs names the check whose fault made this one fail too.
 	SameAs string `json:"same_as,omitempty"`
 }

@@ -121,7 +121,7 @@ func (q *verification) placeWindow(r *run, k *track, tags bool) {
 		covers += ", or a later stretch with the same tags"
 		q.note("the window's place is in doubt, so its syncs and marks are not checked: that takes --records, and more than a few timed kernels on each stream")
 	}
-	q.covered = append(q.covered, Stretch{s.name, found, covers})
+	q.covered = append(q.covered, Stretch{s.name.text, found, covers})
 }
 
 // maxPeriod bounds the search for a window in a result with senseless settings.

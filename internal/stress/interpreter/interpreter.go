@@ -24,14 +24,14 @@ type Run interface {
 	Wait(most time.Duration) bool
 	// Progress grows with every call that returns and every kernel that ends.
 	Progress() uint64
-	// Calls says what each thread that has not ended is doing.
-	Calls() string
+	// Calls says what each thread that has not ended is doing, and at which lines.
+	Calls() (text string, lines []int)
 	// Pausing reports whether a thread is in a pause or a resume, where a profiler may write a whole report.
 	Pausing() bool
 	// Stop makes each thread end after the step that it is in.
 	Stop()
-	// Err is the first call that failed, or a *CrashError.
-	Err() error
+	// Err is the first call that failed, or a *CrashError. lines has that of its step, if it was in one.
+	Err() (lines []int, err error)
 	// Ledger and Times follow an end without an error. The ledger is valid until Close.
 	Ledger() *model.Ledger
 	Times() *Times

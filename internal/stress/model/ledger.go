@@ -51,6 +51,8 @@ const (
 // Failure is the first fault that one check found.
 type Failure struct {
 	Check, Detail string
+	// Lines are those of the program that it concerns.
+	Lines []int
 }
 
 // Outcome is how a ledger compares with its plan.
@@ -63,9 +65,9 @@ type Outcome struct {
 	Records []int
 }
 
-func (o *Outcome) fail(check, format string, args ...any) {
+func (o *Outcome) fail(check string, lines []int, format string, args ...any) {
 	if !slices.ContainsFunc(o.Failures, func(f Failure) bool { return f.Check == check }) {
-		o.Failures = append(o.Failures, Failure{check, fmt.Sprintf(format, args...)})
+		o.Failures = append(o.Failures, Failure{check, fmt.Sprintf(format, args...), lines})
 	}
 }
 
@@ -94,6 +96,15 @@ func (p *Plan) Describe(w *Work) string {
 		text += ", on thread " + p.Threads[w.Call.Thread].Name
 	}
 	return text
+}
+
+// Lines returns the lines that gave some work its parameters, and that submitted it.
+func (p *Plan) Lines(work ...*Work) (lines []int) {
+	for _, w := range work {
+		lines = append(lines, p.Step(w.Step).Line, p.Step(w.Call).Line)
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
 }
 
 // A miscount is a signature with more or fewer records than the plan has work.
@@ -154,7 +165,7 @@ func (p *Plan) checkArguments(w *Work, ledger *Ledger, records []int, o *Outcome
 	step := p.Step(w.Step)
 	want := Pattern(step.Tag, max(p.Kernels[step.Kernel].ArgBytes-program.HeaderBytes, 0)).Checksum()
 	if slices.ContainsFunc(records, func(i int) bool { return ledger.Kernels[i].Checksum != want }) {
-		o.fail(ArgumentsCheck, "%s got damaged arguments", p.Describe(w))
+		o.fail(ArgumentsCheck, p.Lines(w), "%s got damaged arguments", p.Describe(w))
 	}
 }
 
@@ -168,11 +179,13 @@ func (p *Plan) explainCounts(missing, extra []miscount, o *Outcome) {
 			switch {
 			case m.kind != KernelRun || e.kind != KernelRun:
 			case m.tag == e.tag && m.shape == e.shape:
-				o.fail(FunctionCheck, "%s ran %s", p.Describe(m.work), p.describeCode(e.id))
+				o.fail(FunctionCheck, p.Lines(m.work), "%s ran %s", p.Describe(m.work), p.describeCode(e.id))
 			case m.tag == e.tag && m.tag != 0:
-				o.fail(ArgumentsCheck, "%s ran with %s", p.Describe(m.work), describeShape(e.shape))
+				o.fail(ArgumentsCheck, p.Lines(m.work), "%s ran with %s", p.Describe(m.work), describeShape(e.shape))
 			case updated >= 0:
-				o.fail(ArgumentsCheck, "%s ran with the arguments of %s", p.Describe(&p.Work[m.work.Signed.Work[updated]]), p.describeSigner(e.signature))
+				w := &p.Work[m.work.Signed.Work[updated]]
+				signer, lines := p.describeSigner(e.signature)
+				o.fail(ArgumentsCheck, append(lines, p.Lines(w)...), "%s ran with the arguments of %s", p.Describe(w), signer)
 			}
 		}
 	}
@@ -184,11 +197,11 @@ func (p *Plan) explainCounts(missing, extra []miscount, o *Outcome) {
 		if explained {
 			continue
 		}
-		who := p.describeSigner(c.signature)
+		who, lines := p.describeSigner(c.signature)
 		if c.work != nil {
-			who = p.Describe(c.work)
+			who, lines = p.Describe(c.work), p.Lines(c.work)
 		}
-		o.fail(CountCheck, "%s ran %d times, and should have run %d times", who, c.ran, c.should)
+		o.fail(CountCheck, lines, "%s ran %d times, and should have run %d times", who, c.ran, c.should)
 	}
 }
 
@@ -199,12 +212,12 @@ func (p *Plan) describeCode(id uint32) string {
 	return "code that this program never loaded"
 }
 
-func (p *Plan) describeSigner(s signature) string {
+func (p *Plan) describeSigner(s signature) (text string, lines []int) {
 	if s.tag == 0 || int(s.tag) > len(p.steps) {
-		return p.describeCode(s.id) + " with " + describeShape(s.shape)
+		return p.describeCode(s.id) + " with " + describeShape(s.shape), nil
 	}
 	step := p.Step(p.steps[s.tag-1])
-	return fmt.Sprintf("line %d (%.80s)", step.Line, step.Op)
+	return fmt.Sprintf("line %d (%.80s)", step.Line, step.Op), []int{step.Line}
 }
 
 func describeShape(s program.Shape) string {
@@ -235,7 +248,7 @@ func (p *Plan) checkOrder(ledger *Ledger, o *Outcome) {
 		}
 		require := func(got int, want bound) {
 			if got < want.least {
-				o.fail(OrderCheck, "%s started before the end of %s", p.Describe(w), p.Describe(&p.Work[want.work]))
+				o.fail(OrderCheck, p.Lines(w, &p.Work[want.work]), "%s started before the end of %s", p.Describe(w), p.Describe(&p.Work[want.work]))
 			}
 		}
 		switch index := o.Records[i]; {
@@ -260,7 +273,7 @@ func (p *Plan) checkData(ledger *Ledger, o *Outcome) {
 		w, index := &p.Work[i], o.Records[i]
 		if index != None && w.Signed.Ordered && (w.Kind == KernelRun && ledger.Kernels[index].Read != w.Read.Ends() ||
 			w.Kind == HostRun && ledger.HostRuns[index].Checksum != w.Read.Checksum()) {
-			o.fail(DataCheck, "%s read the wrong bytes", p.Describe(w))
+			o.fail(DataCheck, p.Lines(w), "%s read the wrong bytes", p.Describe(w))
 		}
 	}
 	for object := range p.Objects {
@@ -270,7 +283,7 @@ func (p *Plan) checkData(ledger *Ledger, o *Outcome) {
 		}
 		for i := range b.Content.Words {
 			if got := binary.LittleEndian.Uint32(ledger.Host[b.Offset+4*i:]); got != b.Content.Word(i) {
-				o.fail(DataCheck, "the buffer of line %d has %#08x at byte %d, and should have %#08x", b.Line, got, 4*i, b.Content.Word(i))
+				o.fail(DataCheck, []int{b.Line}, "the buffer of line %d has %#08x at byte %d, and should have %#08x", b.Line, got, 4*i, b.Content.Word(i))
 				return
 			}
 		}

@@ -34,6 +34,8 @@ type stressRun struct {
 	next func(uint64) (*subject, error)
 	// current is the program that is running, or has failed.
 	current atomic.Pointer[attempt]
+	// callLines are the lines that calls named last.
+	callLines atomic.Pointer[[]int]
 
 	// The task may be left behind in the driver, so the report reads these under the lock.
 	mu       sync.Mutex
@@ -81,11 +83,13 @@ func (r *stressRun) execute(run *results.Run) error {
 		// The program's threads may still be in the runtime.
 		r.h.LeaveBusy()
 	}
-	found, blamed := failureOf(err)
+	found, blamed := r.failureOf(err)
 	if !blamed {
 		return err
 	}
-	failure := results.StressFailure{Check: found.Check, Detail: found.Detail, Seed: failed.seed, Device: r.devices[failed.worker].Info().Ordinal, Text: failed.text}
+	failure := results.StressFailure{
+		Check: found.Check, Detail: found.Detail, Lines: found.Lines, Seed: failed.seed, Device: r.devices[failed.worker].Info().Ordinal, Text: failed.text,
+	}
 	run.Stress.Failure, run.Stress.Programs = &failure, run.Stress.Programs+1
 	name := "the program"
 	if failed.seed != nil {
@@ -95,9 +99,10 @@ func (r *stressRun) execute(run *results.Run) error {
 }
 
 // failureOf is false where the program is not to blame, as after a signal.
-func failureOf(err error) (model.Failure, bool) {
+func (r *stressRun) failureOf(err error) (model.Failure, bool) {
 	if stall, ok := errors.AsType[*watchdog.StallError](err); ok && stall.Task == taskName {
-		return model.Failure{Check: model.HangCheck, Detail: fmt.Sprintf("no progress for %v in %s", stall.Timeout, cmp.Or(stall.Call, "any thread"))}, true
+		detail := fmt.Sprintf("no progress for %v in %s", stall.Timeout, cmp.Or(stall.Call, "any thread"))
+		return model.Failure{Check: model.HangCheck, Detail: detail, Lines: *cmp.Or(r.callLines.Load(), new([]int))}, true
 	}
 	if failed, ok := errors.AsType[*programError](err); ok {
 		return failed.Failure, true
@@ -106,21 +111,27 @@ func failureOf(err error) (model.Failure, bool) {
 }
 
 // callFailed is for a vendor's call that failed, or crashed, in a legal program.
-func callFailed(err error) error {
+func callFailed(err error, lines ...int) error {
 	check := model.ErrorCheck
 	if errors.As(err, new(*interpreter.CrashError)) {
 		check = model.CrashCheck
 	}
-	return &programError{model.Failure{Check: check, Detail: err.Error()}}
+	return &programError{model.Failure{Check: check, Detail: err.Error(), Lines: lines}}
+}
+
+// calls says where the program's threads are, for the report of a stall.
+func (r *stressRun) calls() string {
+	a := r.current.Load()
+	if a == nil || a.run == nil {
+		return ""
+	}
+	text, lines := a.run.Calls()
+	r.callLines.Store(&lines)
+	return text
 }
 
 func (r *stressRun) work(t *watchdog.Task) error {
-	t.AlsoCalls(func() string {
-		if a := r.current.Load(); a != nil && a.run != nil {
-			return a.run.Calls()
-		}
-		return ""
-	})
+	t.AlsoCalls(r.calls)
 	start, err := r.region.Enter(t)
 	if err != nil {
 		return err
@@ -190,11 +201,11 @@ func (r *stressRun) await(t *watchdog.Task, run interpreter.Run) error {
 			progress, since = now, time.Now()
 			t.Tick()
 		case hang != 0 && time.Since(since) > hang && !run.Pausing():
-			return exit.Stall.Wrap(&watchdog.StallError{Task: taskName, Call: run.Calls(), Timeout: hang})
+			return exit.Stall.Wrap(&watchdog.StallError{Task: taskName, Call: r.calls(), Timeout: hang})
 		}
 	}
-	if err := run.Err(); err != nil {
-		return callFailed(err)
+	if lines, err := run.Err(); err != nil {
+		return callFailed(err, lines...)
 	}
 	return nil
 }
