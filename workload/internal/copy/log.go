@@ -4,14 +4,12 @@ import (
 	"time"
 
 	"github.com/gpuspin/gpuspin/hip"
+	"github.com/gpuspin/gpuspin/internal/live"
 	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/workload/internal/harness"
 )
 
-const (
-	copiesPerBatch = 1024
-	collectEvery   = 2 * time.Millisecond
-)
+const collectEvery = 2 * time.Millisecond
 
 // A copyLog turns one worker's timed copies into batches, off the worker's thread.
 type copyLog struct {
@@ -26,7 +24,7 @@ func startLog(c *copier, loop *hip.CopyLoop) (finish func(synced int64)) {
 	if c.run.h.Records() == nil {
 		return func(int64) {}
 	}
-	log := &copyLog{c, loop, results.Batch{Run: c.run.id, Worker: c.index, Copies: make([]results.Copied, 0, copiesPerBatch)}}
+	log := &copyLog{c, loop, results.Batch{Run: c.run.id, Worker: c.index, Copies: make([]results.Copied, 0, live.BatchSize)}}
 	over, done := make(chan int64), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -54,7 +52,7 @@ func (g *copyLog) follow(over <-chan int64) {
 }
 
 func (g *copyLog) add(lane int, round uint64, begin, end int64) {
-	if len(g.batch.Copies) == copiesPerBatch {
+	if len(g.batch.Copies) == live.BatchSize {
 		g.flush(0)
 	}
 	g.batch.Copies = append(g.batch.Copies, results.Copied{
