@@ -20,6 +20,7 @@ type event struct {
 	start, end                  int64
 	thread, stream, correlation int
 	shape                       program.Shape
+	device, bytes               int
 }
 
 // A programTrace is what a faultless profiler sees of a program.
@@ -46,7 +47,7 @@ func traceOf(run *results.ProgramRun) (*programTrace, error) {
 			start: run.Threads[from.Thread].BoundsUnixNs[from.Index], end: run.Threads[to.Thread].BoundsUnixNs[to.Index+1],
 		}
 	}
-	calls := map[program.Code]string{program.Launch: "cuLaunchKernel", program.Replay: "cuGraphLaunch", program.Sync: "cuStreamSynchronize"}
+	calls := map[program.Code]string{program.Launch: "cuLaunchKernel", program.Replay: "cuGraphLaunch", program.Sync: "cuStreamSynchronize", program.Copy: "cuMemcpyAsync"}
 	for thread := range plan.Threads {
 		for index, step := range plan.Threads[thread].Steps {
 			if id := (model.StepID{Thread: thread, Index: index}); calls[step.Code] != "" {
@@ -66,20 +67,42 @@ func traceOf(run *results.ProgramRun) (*programTrace, error) {
 		}
 		trace.markers[i] = add(marker)
 	}
+	signed := map[int]results.Kernel{}
 	for _, k := range run.Kernels {
-		work := &plan.Work[k.Sequence]
-		if work.Traced == model.Forbidden {
+		signed[int(k.Sequence)] = k
+	}
+	// The ledger has no times for a copy, and only guesses which of several kernels
+	// that sign alike was which. Those take a moment, as early as they could have run.
+	ends := make([]int64, len(plan.Work))
+	for i := range plan.Work {
+		work := &plan.Work[i]
+		for _, earlier := range work.After {
+			ends[i] = max(ends[i], ends[earlier])
+		}
+		if work.Kind != model.KernelRun && work.Kind != model.CopyRun {
 			continue
 		}
-		step, thread := plan.Step(work.Step), run.Threads[work.Call.Thread].OSThreadID
-		stream := k.Stream + 1
-		if k.Stream == model.PerThreadStream {
-			stream = 1<<20 + work.Call.Thread
+		step, e := plan.Step(work.Step), during("kernel", "", work.Call, work.Call)
+		e.start, e.stream, e.correlation = max(e.start, ends[i]), work.Stream+1, int(plan.Step(work.Call).Tag)
+		e.end = e.start + 1
+		if work.Stream == model.PerThreadStream {
+			e.stream = 1<<20 + work.Call.Thread
 		}
-		trace.kernels[int(k.Sequence)] = add(event{
-			kind: "kernel", name: plan.Kernels[step.Kernel].Symbol, start: k.StartUnixNs, end: k.StartUnixNs + k.DurationNs + 1,
-			thread: thread, stream: stream, correlation: int(plan.Step(work.Call).Tag), shape: step.Shape,
-		})
+		if k := signed[i]; work.Kind == model.KernelRun && work.Signed.Ordered {
+			e.start = max(e.start, k.StartUnixNs)
+			e.end = e.start + k.DurationNs + 1
+		}
+		ends[i] = e.end
+		switch {
+		case work.Traced == model.Forbidden:
+		case work.Kind == model.CopyRun:
+			e.kind = "copy"
+			e.name, e.bytes = plan.Copy(work)
+			add(e)
+		default:
+			e.name, e.shape = plan.Kernels[step.Kernel].Symbol, step.Shape
+			trace.kernels[i] = add(e)
+		}
 	}
 	return trace, nil
 }
@@ -103,6 +126,9 @@ var programFaults = map[string]func(t *programTrace, work int, kernel *event){
 			kernel.thread, kernel.correlation = 1, 1<<29
 		}
 	},
+	"other-device": func(t *programTrace, work int, kernel *event) { kernel.device = t.plan.Work[work].Call.Thread },
+	// The count stays right.
+	"first-for-all": func(t *programTrace, _ int, kernel *event) { *kernel = *t.kernels[t.first()] },
 	"toggle-loss": func(t *programTrace, work int, kernel *event) {
 		if t.plan.Work[work].InGraph() && t.after(program.Disable, work) {
 			kernel.kind = ""
@@ -154,7 +180,7 @@ func (t *programTrace) damage(faults string) {
 }
 
 func profileProgram(faults, out string, result *results.Result) error {
-	rows := [][]string{strings.Fields("kind name start_ns end_ns pid tid stream device correlation grid block count")}
+	rows := [][]string{strings.Fields("kind name start_ns end_ns pid tid stream device correlation bytes grid block count")}
 	for batch, err := range result.Batches() {
 		if err != nil {
 			return err
@@ -164,8 +190,13 @@ func profileProgram(faults, out string, result *results.Result) error {
 			return err
 		}
 		trace.damage(faults)
+		// Each program numbers its steps from 1, and no two calls of a process may share an id.
+		firstID := len(rows) << 32
 		for _, e := range trace.events {
-			row := append([]string{e.kind, e.name}, strings.Fields(fmt.Sprint(e.start, e.end, result.Host.PID, e.thread, e.stream, 0, e.correlation))...)
+			row := append([]string{e.kind, e.name}, strings.Fields(fmt.Sprint(e.start, e.end, result.Host.PID, e.thread, e.stream, e.device, firstID+e.correlation, e.bytes))...)
+			if strings.Contains(faults, "no-threads") {
+				row[5] = ""
+			}
 			for _, axes := range [][3]int{e.shape.Grid, e.shape.Block} {
 				row = append(row, fmt.Sprintf("%dx%dx%d", cmp.Or(axes[0], 1), cmp.Or(axes[1], 1), cmp.Or(axes[2], 1)))
 			}
@@ -174,7 +205,7 @@ func profileProgram(faults, out string, result *results.Result) error {
 			}
 		}
 	}
-	rows = append(rows, strings.Split("dropped,,,,,,,,,,,0", ","))
+	rows = append(rows, strings.Split("dropped,,,,,,,,,,,,0", ","))
 	file, err := os.Create(filepath.Join(out, "trace.csv"))
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/results"
 	"github.com/gpuspin/gpuspin/test/mock"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
@@ -48,7 +49,7 @@ func TestRequiredCheckOfAProgramMustBeWhole(t *testing.T) {
 		"no markers or copies": {launch + replay, "none", "all", ""},
 		"a tool with no calls": {launch, "no-calls", "all", ""},
 		"a pause":              {launch + "resume\nlaunch k s grid=3\nsync s\npause\n", "paused-call", "all", ""},
-		"some calls":           {launch + replay, "no-replay-calls", "all", "correlation calls"},
+		"some calls":           {launch + replay, "no-replay-calls", "all", "correlation calls timeline"},
 		"some calls, unasked":  {launch + replay, "no-replay-calls", "count", ""},
 		"no marks":             {launch + "push p\npop\n", "none", "marks,ranges", "marks"},
 		"calls across a pause": {launch + "resume\npause\n", "none", "calls", "calls"},
@@ -58,6 +59,41 @@ func TestRequiredCheckOfAProgramMustBeWhole(t *testing.T) {
 			_, report := validateWith(t, min(len(c.failed), 1), nil, "--program", saveProgram(t, c.text), "--command", fake(t, c.fault), "--require", c.require)
 			if failed := strings.Join(report.Workloads[0].Attempts[0].Trace.Failed(), " "); failed != c.failed {
 				t.Errorf("%q failed, want %q", failed, c.failed)
+			}
+		})
+	}
+}
+
+func TestCheckOfSomeKernelsDoesNotPass(t *testing.T) {
+	t.Parallel()
+	const (
+		launch   = "load k kernel\nstream s\nlaunch k s grid=2\nlaunch k s grid=2\nsync s\n"
+		copies   = "thread t copies=3\nrepeat 4\nlaunch k per-thread spin=100us\nlaunch bare per-thread\nend\nend\n"
+		threads  = launch + "load bare no_arguments args=0\n" + copies
+		streams  = launch + "stream u\nlaunch k s\nlaunch k u\n"
+		byKernel = "streams correlation order durations timeline"
+	)
+	for name, c := range map[string]struct{ text, fault, require, failed, partial, detail string }{
+		"no thread ids":           {threads, "no-threads+no-calls", "count", "", "streams order durations timeline", "24 kernels could not be checked, since the trace has no thread ids"},
+		"no thread ids, required": {threads, "no-threads+no-calls", "all", "threads streams order durations timeline", "", ""},
+		"no arguments":            {threads, "none", "all", "", "durations timeline", "12 kernels could not be checked, since the ledger"},
+		"two streams":             {streams, "none", "all", "", byKernel, "2 kernels could not be checked, since look-alikes"},
+		"two streams, by name":    {streams, "none", "order", "order", "", ""},
+		"unpaired, other device":  {threads, "no-threads+other-device", "count", "devices", "", ""},
+		"one lost, one doubled":   {launch, "first-for-all+no-calls", "count", "duplicates", "", ""},
+		"calls in a range":        {"push p\n" + launch + "mark m\ngraph g\nnode n g k\ninstantiate x g\nreplay x s\npop\n", "no-replay-calls", "count", "", "timeline nesting", "leaves some kinds of call out"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			_, report := validateWith(t, min(len(c.failed), 1), nil, "--program", saveProgram(t, c.text), "--command", fake(t, c.fault), "--require", c.require)
+			trace := report.Workloads[0].Attempts[0].Trace
+			for _, check := range trace.Checks {
+				if slices.Contains(strings.Fields(c.failed), check.Name) && check.Status != verify.Fail {
+					t.Errorf("did not fail: %+v", check)
+				}
+				if slices.Contains(strings.Fields(c.partial), check.Name) {
+					programs.WantText(t, check.Detail, "only in part: ", c.detail)
+				}
 			}
 		})
 	}
@@ -104,10 +140,27 @@ func TestEachDamageToAProgramsTraceFailsItsCheck(t *testing.T) {
 
 func TestSearchRaisesNoFalseAlarm(t *testing.T) {
 	t.Parallel()
-	_, report := validateWith(t, 0, nil, "--stress", "--programs", "12", "--budget", "10m", "--command", fake(t, "none"), "--without", "profiler-windows")
+	_, report := validateWith(t, 0, nil, "--stress", "--programs", "12", "--budget", "10m", "--command", fake(t, "none"), "--require", "all")
 	if s := report.Stress; s.Programs != 12 || len(report.Faults) != 0 || slices.Contains(s.Unchecked, "names") || !slices.Contains(s.Lacking, "partitions") {
 		t.Errorf("%+v", s)
 	}
+}
+
+// These two programs have one text, for a mark and for a range.
+func TestTraceOfSeveralProgramsPasses(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	result := filepath.Join(dir, "result.json")
+	programs.Gpuspin(t, 0, nil, "stress", "--backend=cpu", "--features=markers", "--operations=20", "--seed=11", "--programs=2",
+		"--output", result, "--records", filepath.Join(dir, "records.bin"))
+	read, err := results.Read(result)
+	if err == nil {
+		err = profileProgram("none", dir, read)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	programs.Gpuspin(t, 0, nil, "verify", result, filepath.Join(dir, "trace.csv"), "--require", "all")
 }
 
 func TestSearchFindsEachFaultOnce(t *testing.T) {

@@ -38,6 +38,7 @@ type stressVerification struct {
 	kernelFields profile.Fields
 	ours         uint64
 	otherKernels map[string]uint64
+	omissions    map[*tally][]omission
 }
 
 // A stressProgram is one program that ran, with the records of the trace that are known to be its own.
@@ -53,6 +54,9 @@ type stressProgram struct {
 	traced map[int]*profile.Record
 	marked map[int]*profile.Record
 	called map[model.StepID]*profile.Record
+	// unpaired says why a kernel is not in traced. unpairedRecords has the records of such look-alikes, by the first one's work.
+	unpaired        map[int]*stressGap
+	unpairedRecords map[int][]*profile.Record
 }
 
 func (p *stressProgram) describe(work int) phrase {
@@ -66,6 +70,11 @@ func (p *stressProgram) describeStep(id model.StepID) phrase {
 }
 
 func (p *stressProgram) thread(index int) int64 { return int64(p.Threads[index].OSThreadID) }
+
+// follows is false for the programs of several devices or ranks, which run side by side.
+func (p *stressProgram) follows(other *stressProgram) bool {
+	return p.process == other.process && p.StartUnixNs >= other.EndUnixNs
+}
 
 // bounds are the times before and after a step.
 func (p *stressProgram) bounds(id model.StepID) (begin, end int64) {
@@ -83,7 +92,7 @@ func stressFiles(ctx context.Context, result *results.Result, paths []string, op
 	}
 	q := &stressVerification{
 		verification: &verification{options: options, expectation: &expectation{result: result}},
-		threads:      map[int64]bool{}, kernelFields: ^profile.Fields(0), otherKernels: map[string]uint64{},
+		threads:      map[int64]bool{}, kernelFields: ^profile.Fields(0), otherKernels: map[string]uint64{}, omissions: map[*tally][]omission{},
 	}
 	tallies := q.allTallies()
 	if err := q.loadPrograms(); err != nil {
@@ -104,15 +113,23 @@ func stressFiles(ctx context.Context, result *results.Result, paths []string, op
 	q.checkPresence(listing, expected)
 	q.checkStressStamps()
 	q.matchMarkers()
+	q.reportOmissions(&q.check.marks)
+	q.reportOmissions(&q.check.ranges)
 	q.matchCalls()
 	q.matchStressCopies()
 	for _, p := range q.programs {
+		q.omitUnpaired(p)
 		q.checkPlaces(p)
+		q.checkStressStreams(p)
 		q.checkStressOrder(p)
 		q.checkStressDurations(p)
 		q.checkClocks(p)
 		q.checkNesting(p)
 	}
+	for _, t := range tallies {
+		q.reportOmissions(t)
+	}
+	q.inheritGaps()
 	v := &Verdict{
 		Expected: expected.all(), Optional: expected.all() - expected.required, Found: q.ours, Others: []Other{},
 		Traces: append([]profile.Source{}, q.sources...), Notes: q.notes, DurationError: q.durationError(),
@@ -182,6 +199,7 @@ func (q *stressVerification) loadPrograms() error {
 		p := &stressProgram{
 			ProgramRun: batch.Program, plan: plan, process: int64(run.Host.PID), device: run.Workers[batch.Worker].Device,
 			ledger: map[int]results.Kernel{}, traced: map[int]*profile.Record{}, marked: map[int]*profile.Record{}, called: map[model.StepID]*profile.Record{},
+			unpaired: map[int]*stressGap{}, unpairedRecords: map[int][]*profile.Record{},
 		}
 		if ran > 1 {
 			p.prefix = fmt.Sprintf("program %d, ", len(q.programs)+1)

@@ -10,36 +10,45 @@ import (
 	"github.com/gpuspin/gpuspin/internal/stress/program"
 )
 
-// checkPlaces asks that the trace's processes, devices and streams stand for the program's, one to one.
+// checkPlaces asks that the trace gives all of the program's kernels one process and one device.
 func (q *stressVerification) checkPlaces(p *stressProgram) {
+	var first *profile.Record
+	for i := range p.plan.Work {
+		records := p.unpairedRecords[i]
+		if r := p.traced[i]; r != nil && p.plan.Work[i].Kind == model.KernelRun {
+			records = []*profile.Record{r}
+		}
+		for _, r := range records {
+			first = cmp.Or(first, r)
+			same := func(t *tally, field profile.Fields, noun string, alike bool) {
+				switch {
+				case !r.Fields.Has(field):
+					t.skip("the trace gives no %s", noun)
+				case !alike:
+					t.fault("%s is given another %s than the program's other kernels", p.describe(i), noun)
+				default:
+					t.hold(1, "kernel", " in the program's one "+noun)
+				}
+			}
+			same(&q.check.processes, profile.HasProcess, "process", r.Process == first.Process)
+			same(&q.check.devices, profile.HasDevice, "device", r.Device == first.Device)
+		}
+	}
+}
+
+// checkStressStreams asks that the trace's streams stand for the program's, one to one.
+func (q *stressVerification) checkStressStreams(p *stressProgram) {
 	type stream struct{ object, thread int }
 	type use struct {
 		id          int64
 		first, last int64
 		work        int
 	}
-	var first *profile.Record
 	c, streams := &q.check, map[stream]*use{}
 	for _, i := range slices.Sorted(maps.Keys(p.traced)) {
 		w, r := &p.plan.Work[i], p.traced[i]
-		if w.Kind != model.KernelRun {
-			continue
-		}
-		first = cmp.Or(first, r)
-		same := func(t *tally, field profile.Fields, noun string, alike bool) {
-			switch {
-			case !r.Fields.Has(field):
-				t.skip("the trace gives no %s", noun)
-			case !alike:
-				t.fault("%s is given another %s than the program's other kernels", p.describe(i), noun)
-			default:
-				t.hold(1, "kernel", " in the program's one "+noun)
-			}
-		}
-		same(&c.processes, profile.HasProcess, "process", r.Process == first.Process)
-		same(&c.devices, profile.HasDevice, "device", r.Device == first.Device)
 		// A graph's kernels may run on streams of the runtime's own.
-		if w.InGraph() {
+		if w.Kind != model.KernelRun || w.InGraph() {
 			continue
 		}
 		if !r.Fields.Has(profile.HasStream) || r.Stream == 0 && r.Source.ZeroStream {
@@ -59,7 +68,7 @@ func (q *stressVerification) checkPlaces(p *stressProgram) {
 		if u.id != r.Stream {
 			c.streams.fault("%s is on stream %d, and %s, which was launched on the same, is on %d", p.describe(i), r.Stream, p.describe(u.work), u.id)
 		}
-		c.streams.hold(1, "kernel", " on the stream of its launch")
+		c.streams.hold(1, "kernel", " outside graphs, each on the stream of its launch")
 	}
 	// A destroyed stream's id may come again, but two that are in use at one time differ.
 	uses := slices.SortedFunc(maps.Values(streams), func(a, b *use) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.first, b.first)) })
@@ -102,6 +111,8 @@ func (q *stressVerification) checkStressOrder(p *stressProgram) {
 			if by > stressOverlapNs {
 				c.order.fault("%s starts %s before the end of %s, which it waited for", p.describe(i), nanoseconds(by), p.describe(latest[i]))
 			}
+		} else if latest[i] != model.None {
+			q.omitKernel(&c.order, w, gapSessions)
 		}
 		latest[i] = i
 		if call := p.called[w.Call]; timed(call) && call.StartNs-r.StartNs > deviceNs+r.Source.ResolutionNs {

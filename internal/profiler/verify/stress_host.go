@@ -10,13 +10,30 @@ import (
 	"github.com/gpuspin/gpuspin/internal/stress/program"
 )
 
-// matchMarkers finds each marker by its text, which is unique in its program.
-func (q *stressVerification) matchMarkers() {
-	type ref struct {
-		*stressProgram
-		index int
+// A markerRef is one marker of one program.
+type markerRef struct {
+	*stressProgram
+	index int
+}
+
+func (r markerRef) marker() *model.Marker { return &r.plan.Markers[r.index] }
+
+// owns reports whether a record is on the thread that began the marker, or ended it.
+func (r markerRef) owns(record *profile.Record) bool {
+	return record.Thread == r.thread(r.marker().Begin.Thread) || record.Thread == r.thread(r.marker().End.Thread)
+}
+
+func (q *stressVerification) markerCheck(m *model.Marker) (t *tally, noun string) {
+	if m.Begin == m.End {
+		return &q.check.marks, "mark"
 	}
-	traced, expected, texts := map[string][]*profile.Record{}, map[string][]ref{}, []string{}
+	return &q.check.ranges, "range"
+}
+
+// matchMarkers finds each marker by its text, which is unique in its program.
+// Another program may have the same text, and for the other kind of marker.
+func (q *stressVerification) matchMarkers() {
+	traced, expected, texts := map[string][]*profile.Record{}, map[string][]markerRef{}, []string{}
 	for _, r := range q.markers {
 		traced[r.Name] = append(traced[r.Name], r)
 	}
@@ -25,44 +42,59 @@ func (q *stressVerification) matchMarkers() {
 			if expected[m.Text] == nil {
 				texts = append(texts, m.Text)
 			}
-			expected[m.Text] = append(expected[m.Text], ref{p, i})
+			expected[m.Text] = append(expected[m.Text], markerRef{p, i})
 		}
 	}
 	collected, byThread := q.anySource(func(s profile.Source) bool { return s.Markers }), q.knowsThreads(q.markers)
 	for _, text := range texts {
 		refs, records := expected[text], traced[text]
-		first := &refs[0].plan.Markers[refs[0].index]
-		t, noun, kind := &q.check.ranges, "range", profile.Range
-		if first.Begin == first.End {
-			t, noun, kind = &q.check.marks, "mark", profile.Mark
-		}
 		var should presence
-		for _, r := range refs {
-			should.add(r.plan.Markers[r.index].Traced)
+		sideBySide := false
+		for i, r := range refs {
+			should.add(r.marker().Traced)
+			sideBySide = sideBySide || i > 0 && !r.follows(refs[i-1].stressProgram)
 		}
-		switch {
-		case should.required == 0 && len(records) == 0:
-		case !collected:
-			t.skip("the trace holds no markers")
-		case should.bounds().miss(uint64(len(records))) > 0:
-			t.fault("the trace has the %s %q of %s %s, and should have it %v", noun, text, refs[0].describeStep(first.Begin), quantity.Plural(len(records), "time"), should.bounds())
-		case len(records) == len(refs):
-			for i, r := range refs {
-				m, record := &r.plan.Markers[r.index], records[i]
-				// A range may be open at a pause. Without a clock's step between its ends it reads as a mark.
-				switch {
-				case record.Unclosed && m.Traced == model.Required:
-					t.fault("the range %q of %s has no end in the trace", text, r.describeStep(m.Begin))
-				case record.Kind != kind && record.StartNs != record.EndNs:
-					t.fault("the mark %q of %s is a range in the trace", text, r.describeStep(m.Begin))
-				case byThread && record.Thread != r.thread(m.Begin.Thread) && record.Thread != r.thread(m.End.Thread):
-					t.fault("the %s %q of %s is on thread %d, and should be on %d", noun, text, r.describeStep(m.Begin), record.Thread, r.thread(m.Begin.Thread))
-				case m.Traced == model.Required:
-					r.marked[r.index] = record
-					t.hold(1, noun, ", each once and with its own text")
-				}
+		wrongCount := collected && should.bounds().miss(uint64(len(records))) > 0
+		if wrongCount {
+			t, noun := q.markerCheck(refs[0].marker())
+			t.fault("the trace has the %s %q of %s %s, and should have it %v", noun, text, refs[0].describeStep(refs[0].marker().Begin), quantity.Plural(len(records), "time"), should.bounds())
+		}
+		whole := len(records) == len(refs)
+		for _, r := range refs {
+			t, noun := q.markerCheck(r.marker())
+			switch {
+			case whole && (byThread || !sideBySide):
+				at := max(slices.IndexFunc(records, func(record *profile.Record) bool { return !sideBySide || r.owns(record) }), 0)
+				q.checkMarker(r, records[at], byThread)
+				records = slices.Delete(records, at, at+1)
+			case r.marker().Traced != model.Required:
+			case !collected:
+				t.skip("the trace holds no markers")
+			case wrongCount:
+				q.omit(t, 1, noun, gapFailed)
+			case whole:
+				q.omit(t, 1, noun, gapNoThreads)
+			default:
+				q.omit(t, 1, noun, gapPause)
 			}
 		}
+	}
+}
+
+func (q *stressVerification) checkMarker(r markerRef, record *profile.Record, byThread bool) {
+	m := r.marker()
+	t, noun := q.markerCheck(m)
+	// A range may be open at a pause. Without a clock's step between its ends it reads as a mark.
+	switch {
+	case record.Unclosed && m.Traced == model.Required:
+		t.fault("the range %q of %s has no end in the trace", m.Text, r.describeStep(m.Begin))
+	case (record.Kind == profile.Mark) != (m.Begin == m.End) && record.StartNs != record.EndNs:
+		t.fault("the mark %q of %s is a range in the trace", m.Text, r.describeStep(m.Begin))
+	case byThread && !r.owns(record):
+		t.fault("the %s %q of %s is on thread %d, and should be on %d", noun, m.Text, r.describeStep(m.Begin), record.Thread, r.thread(m.Begin.Thread))
+	case m.Traced == model.Required:
+		r.marked[r.index] = record
+		t.hold(1, noun, ", each once and with its own text")
 	}
 }
 
@@ -233,14 +265,32 @@ func (q *stressVerification) matchStressCopies() {
 	}
 	if len(kinds) > 0 && (!sized || c.copies.skipped != "") {
 		c.bytes.skip("%s", cmp.Or(c.copies.skipped, "the trace gives no exact size for its copies"))
+	} else if c.copies.failed() {
+		c.bytes.excuse(gapFailed.why)
 	}
 }
 
 // checkNesting asks that each pushed range holds the markers and calls that its thread made inside it.
 func (q *stressVerification) checkNesting(p *stressProgram) {
-	inside := func(parent int, r *profile.Record, step model.StepID, whole bool) {
+	// finder is the check that should have found r.
+	inside := func(parent int, r *profile.Record, finder *tally, step model.StepID, whole bool) {
+		if parent == model.None || p.plan.Markers[parent].Traced != model.Required {
+			return
+		}
 		outer := p.marked[parent]
-		if !timed(outer) || !timed(r) || outer.Source.Group != r.Source.Group {
+		if outer == nil {
+			finder = &q.check.ranges
+		}
+		if outer == nil || r == nil {
+			q.nesting.inheritGap(finder)
+			return
+		}
+		g := cmp.Or(timesGap(outer), timesGap(r))
+		if g == nil && outer.Source.Group != r.Source.Group {
+			g = gapSessions
+		}
+		if g != nil {
+			q.omit(&q.nesting, 1, "marker or call", g)
 			return
 		}
 		slack := hostNs + outer.Source.ResolutionNs
@@ -250,15 +300,20 @@ func (q *stressVerification) checkNesting(p *stressProgram) {
 		q.nesting.hold(1, "marker or call", " inside the range around it")
 	}
 	for i, m := range p.plan.Markers {
-		// A start/stop range may outlast the range in which it began.
-		inside(m.Parent, p.marked[i], m.Begin, p.plan.Step(m.Begin).Code != program.BeginRange)
+		finder, _ := q.markerCheck(&m)
+		if m.Traced == model.Required {
+			// A start/stop range may outlast the range in which it began.
+			inside(m.Parent, p.marked[i], finder, m.Begin, p.plan.Step(m.Begin).Code != program.BeginRange)
+		}
 	}
 	for i := range p.plan.Work {
-		if w := &p.plan.Work[i]; w.Kind != model.Meeting {
-			inside(w.Range, p.called[w.Call], w.Call, true)
+		w := &p.plan.Work[i]
+		hasCall := (w.Kind == model.KernelRun || w.Kind == model.CopyRun) && w.Traced == model.Required && len(q.calls) > 0
+		if call := p.called[w.Call]; w.Kind != model.Meeting && (call != nil || hasCall) {
+			inside(w.Range, call, &q.check.calls, w.Call, true)
 		}
 	}
 	if q.check.ranges.skipped != "" {
-		q.nesting.skip("%s", q.check.ranges.skipped)
+		q.nesting.inheritGap(&q.check.ranges)
 	}
 }

@@ -118,6 +118,11 @@ func (q *stressVerification) matchKernels() (expected presence) {
 		default:
 			q.pairKernels(g)
 		}
+		if g.missing+g.extra > 0 {
+			q.leaveUnpaired(g.expected, g.traced, gapFailed)
+			q.omit(&q.check.threads, should.least, "kernel", gapFailed)
+			q.omit(&q.check.duplicates, should.least, "kernel", gapFailed)
+		}
 		if symbols[g.name] != "" {
 			q.ours += found
 		}
@@ -130,7 +135,11 @@ func (q *stressVerification) matchKernels() (expected presence) {
 	if q.ours > 0 {
 		q.names.hold(q.ours, "kernel", " with the name that was loaded")
 		c.duplicates.hold(q.ours, "kernel", ", none of which repeats another")
-		c.geometry.hold(q.ours, "kernel", " with the grid and block that were launched")
+		claim := " with the grid and block that were launched"
+		if !q.kernelFields.Has(profile.HasAxes) {
+			claim = " with as many blocks and threads as were launched; the trace gives no axes"
+		}
+		c.geometry.hold(q.ours, "kernel", claim)
 	}
 	if !q.kernelFields.Has(profile.HasGrid | profile.HasBlock) {
 		c.geometry.skip("the trace gives no grid and block")
@@ -204,81 +213,5 @@ func (q *stressVerification) explainExtra(g *lookalikes, ours bool) {
 		q.check.count.echo("the trace has %s of %s, which ran while the profiler was paused", quantity.Plural(g.extra, "run"), who)
 	default:
 		q.check.count.echo("the trace has %s of %s, and should have %v", quantity.Plural(len(g.traced), "run"), who, g.presence.bounds())
-	}
-}
-
-// knowsThreads reports whether the records give the thread ids of the operating system.
-func (q *stressVerification) knowsThreads(records []*profile.Record) bool {
-	return !slices.ContainsFunc(records, func(r *profile.Record) bool { return !r.Fields.Has(profile.HasThread) }) &&
-		slices.ContainsFunc(records, func(r *profile.Record) bool { return q.threads[r.Thread] })
-}
-
-// callsWerePaused reports whether a pause explains a look's kernels with no thread.
-// A profiler takes the thread from the launch call, and may have missed only that.
-func (q *stressVerification) callsWerePaused(g *lookalikes) bool {
-	unknown := slices.DeleteFunc(slices.Clone(g.traced), func(r *profile.Record) bool { return r.Fields.Has(profile.HasThread) && q.threads[r.Thread] })
-	return uint64(len(unknown)) <= g.presence.optional
-}
-
-// pairKernels splits a look's kernels by thread. Where a thread's must run one
-// after another, the nth in the trace is the nth in the program.
-func (q *stressVerification) pairKernels(g *lookalikes) {
-	if len(g.traced) == 0 {
-		return
-	}
-	type part struct {
-		expected []workRef
-		presence presence
-		traced   []*profile.Record
-	}
-	byThread, parts := q.knowsThreads(g.traced), map[int64]*part{}
-	var order []int64
-	partOf := func(thread int64) *part {
-		if !byThread {
-			thread = 0
-		}
-		if parts[thread] == nil {
-			parts[thread], order = new(part), append(order, thread)
-		}
-		return parts[thread]
-	}
-	for _, w := range g.expected {
-		p := partOf(w.thread(w.work().Call.Thread))
-		p.presence.add(w.work().Traced)
-		if w.work().Traced != model.Forbidden {
-			p.expected = append(p.expected, w)
-		}
-	}
-	for _, r := range g.traced {
-		partOf(r.Thread).traced = append(partOf(r.Thread).traced, r)
-	}
-	switch {
-	case byThread:
-		q.check.threads.hold(uint64(len(g.traced)), "kernel", " on the thread that launched it")
-	case q.callsWerePaused(g):
-		q.check.threads.excuse("some kernels were launched while the profiler may have been paused")
-	default:
-		q.check.threads.skip("the trace does not give each kernel the operating system's id of its thread")
-	}
-	for _, thread := range order {
-		p := parts[thread]
-		if should := p.presence.bounds(); should.miss(uint64(len(p.traced))) > 0 {
-			q.check.threads.echo("thread %d has %s of %s in the trace, and should have %v",
-				thread, quantity.Plural(len(p.traced), "run"), g.describe(), should)
-			return
-		}
-	}
-	for _, p := range parts {
-		inOrder := !slices.ContainsFunc(p.expected, func(w workRef) bool {
-			first := p.expected[0]
-			return !w.work().Shown.Ordered || w.stressProgram == first.stressProgram && w.work().Shown != first.work().Shown || w.process != first.process
-		})
-		// One with no time has no place among the others.
-		placed := len(p.traced) == 1 || !slices.ContainsFunc(p.traced, func(r *profile.Record) bool { return r.StartNs <= 0 })
-		if len(p.traced) == len(p.expected) && inOrder && placed {
-			for i, w := range p.expected {
-				w.traced[w.index] = p.traced[i]
-			}
-		}
 	}
 }
