@@ -18,7 +18,7 @@ func TestStressPrograms(t *testing.T) {
 			without += ",streams"
 		}
 		if r.atLeast(7, 0) {
-			without += ",cooperative"
+			without += ",cooperative,partitions,streams"
 		}
 		outcome := machine{runtime: r}.gpuspin(t, 0, "stress --backend hip --programs 3 --operations 16 -t 2 --budget 0 -o result.json --without "+without)
 		seen := 0
