@@ -105,33 +105,40 @@ func TestValidateRaisesNoFalseAlarm(t *testing.T) {
 		"nsys/soak": {"-t", "1"},
 		// Kineto keeps every record in memory, and writes about 700 bytes of JSON for each.
 		"kineto/soak": {"-n", "100k"},
+		// Kineto can give two of 64 threads one id. See docs/findings.md.
+		"kineto/threads": {"-t", "16"},
 	}
-	for _, profiler := range []string{"rocprofv3", "nsys", "cupti", "kineto", "ncu"} {
-		for _, s := range scenario.All() {
-			// These hold the faults of docs/findings.md, and have a test of their own.
-			if s.Command != nil && s.Command.Name == "stress" {
-				continue
-			}
-			name := profiler + "/" + s.Name
-			args := append([]string{"--scenario", s.Name, "--attempts", "3"}, changes[name]...)
-			if profiler == "ncu" {
-				// ncu is slow, sees no copies, and runs one kernel at a time.
-				if s.Concurrent || s.Command != nil {
+	for _, profiler := range []string{"ncu", "kineto", "nsys", "cupti", "rocprofv3"} {
+		t.Run(profiler, func(t *testing.T) {
+			needProfiler(t, profiler)
+			t.Parallel()
+			for _, s := range scenario.All() {
+				// These hold the faults of docs/findings.md, and have a test of their own.
+				if s.Command != nil && s.Command.Name == "stress" {
 					continue
 				}
-				args = append(args, "-n", "10")
+				args := append([]string{"--scenario", s.Name, "--attempts", "3"}, changes[profiler+"/"+s.Name]...)
+				if profiler == "ncu" {
+					// ncu is slow, sees no copies, and runs one kernel at a time.
+					if s.Concurrent || s.Command != nil {
+						continue
+					}
+					args = append(args, "-n", "10")
+				}
+				t.Run(s.Name, func(t *testing.T) {
+					if s.Name == "small-copies" && needGPU(t) == "hip" {
+						t.Skip("HIP does small copies with kernels, which cannot be checked as copies")
+					}
+					// One ncu waits for every other on the machine, which looks like a hang.
+					if profiler != "ncu" {
+						t.Parallel()
+					}
+					if report := validated(t, 0, profiler, args...); report.ProfilerVersion == nil && profiler != "rocprofv3" {
+						t.Error("the profiler's version is unknown")
+					}
+				})
 			}
-			t.Run(name, func(t *testing.T) {
-				needProfiler(t, profiler)
-				if s.Name == "small-copies" && needGPU(t) == "hip" {
-					t.Skip("HIP does small copies with kernels, which cannot be checked as copies")
-				}
-				t.Parallel()
-				if report := validated(t, 0, profiler, args...); report.ProfilerVersion == nil && profiler != "rocprofv3" {
-					t.Error("the profiler's version is unknown")
-				}
-			})
-		}
+		})
 	}
 }
 
