@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,15 +66,16 @@ func BenchmarkGraph(b *testing.B) {
 func BenchmarkHighest(b *testing.B) {
 	needCUDA(b, "overlap in a graph")
 	native(b, "graph")
-	const dispatches = 48 * 256 * 320
+	const dispatches = 48 * 256 * 500
 	medians := alternateCases(5,
 		func() []float64 {
-			result, _ := onGPU(b, fmt.Sprintf("run -n %d --warmup %d %s", dispatches, 3*48*256, record))
+			line := strings.NewReplacer("--graph-size 256", "--graph-size 256,320", "--streams 48", "--streams 40,48").Replace(record)
+			result, _ := onGPU(b, fmt.Sprintf("sweep -n %d --warmup %d %s", dispatches, 3*48*320, line))
 			return rates(result)
 		},
-		func() []float64 { return nativeGraphs(b, dispatches/256, "16,48,1,256,0", "16,32,1,256,0") })
-	b.Logf("gpuspin: %.0f/s; no ledger on 48 and 32 streams: %.0f/s", medians[0][0], medians[1])
-	b.ReportMetric(medians[0][0]/slices.Max(medians[1]), "of-no-ledger")
+		func() []float64 { return nativeGraphs(b, dispatches/256, "16,48,1,256,0", "16,40,1,256,0") })
+	b.Logf("gpuspin at two graph sizes on 40 and 48 streams: %.0f/s; no ledger on 48 and 40 streams: %.0f/s", medians[0], medians[1])
+	b.ReportMetric(slices.Max(medians[0])/slices.Max(medians[1]), "of-no-ledger")
 }
 
 // BenchmarkRoundTrip gives the time of one launch and wait on the quicker routes,

@@ -98,7 +98,7 @@ func BenchmarkInterpreter(b *testing.B) {
 				b.Fatal(err)
 			}
 			native := emitted(b, "--program", file)
-			medians := alternate(11, func() float64 {
+			medians := alternate(21, func() float64 {
 				result, _ := onGPU(b, "stress --program "+file)
 				return rates(result)[0]
 			}, func() float64 {
