@@ -17,8 +17,11 @@ func TestStressPrograms(t *testing.T) {
 		if !r.atLeast(6, 0) {
 			without += ",streams"
 		}
+		if r.atLeast(6, 3) {
+			without += ",cooperative"
+		}
 		if r.atLeast(7, 0) {
-			without += ",cooperative,partitions,streams"
+			without += ",partitions,streams"
 		}
 		outcome := machine{runtime: r}.gpuspin(t, 0, "stress --backend hip --programs 3 --operations 16 -t 2 --budget 0 -o result.json --without "+without)
 		seen := 0
