@@ -69,7 +69,7 @@ func BenchmarkWatchingCost(b *testing.B) {
 func BenchmarkSoakFootprint(b *testing.B) {
 	r, spool := receiver.Start(b, "http/protobuf", receiver.Options{CountOnly: true, Skim: true}), b.TempDir()
 	line := "run --duration 5m -o result.json --backend " + needGPU(b) + " " + record + watching(r)
-	soak := programs.Command(b, []string{"TMPDIR=" + spool}, append([]string{programs.Path(b, "gpuspin")}, strings.Fields(line)...)...)
+	soak := programs.LongCommand(b, 7*time.Minute, []string{"TMPDIR=" + spool}, append([]string{programs.Path(b, "gpuspin")}, strings.Fields(line)...)...)
 	if err := soak.Start(); err != nil {
 		b.Fatal(err)
 	}

@@ -83,7 +83,13 @@ func Path(t testing.TB, name string) string {
 // environment that is free of gpuspin, tracing and launcher settings.
 func Command(t testing.TB, env []string, argv ...string) *exec.Cmd {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+	return LongCommand(t, 4*time.Minute, env, argv...)
+}
+
+// LongCommand is [Command] for a program that may run up to the limit.
+func LongCommand(t testing.TB, limit time.Duration, env []string, argv ...string) *exec.Cmd {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = t.TempDir()
