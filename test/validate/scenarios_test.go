@@ -1,11 +1,14 @@
 package validate_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gpuspin/gpuspin/internal/profiler/validate"
 	"github.com/gpuspin/gpuspin/internal/profiler/verify"
+	"github.com/gpuspin/gpuspin/test/mock"
 	"github.com/gpuspin/gpuspin/test/programs"
 )
 
@@ -76,4 +79,24 @@ func TestFailureShowsItsPhaseInOneLayout(t *testing.T) {
 	if saved := programs.Gpuspin(t, 0, nil, "report", outcome.Dir+"/report.json"); saved.Stdout != outcome.Stdout {
 		t.Errorf("validate printed\n%s\nand report\n%s", outcome.Stdout, saved.Stdout)
 	}
+}
+
+// Under ncu a process waits for the others' kernels, so only validate can tell a
+// hang from that wait. The test is not parallel, since it writes a script.
+func TestProcessesThatTakeTurnsAreWatchedAsOne(t *testing.T) {
+	ncu := filepath.Join(t.TempDir(), "ncu")
+	script := `#!/bin/sh
+[ "$1" = --version ] && exit
+while [ "$1" != --log-file ]; do shift; done; shift 2
+MOCK_HOLD=1 exec "$@"`
+	if err := os.WriteFile(ncu, []byte(script), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	_, report := validateWith(t, 1, mock.GPUs(t), "--backend", "cuda", "--profiler", "ncu", "--profiler-path", ncu,
+		"--scenario", "processes", "-n", "2", "--stall-timeout", "2s", "--timeout", "5s")
+	a := report.Workloads[0].Attempts[0]
+	if a.Failure != validate.Hung {
+		t.Errorf("%s: %s", a.Failure, a.Detail)
+	}
+	programs.WantText(t, a.Detail, "its processes were ended")
 }

@@ -49,7 +49,10 @@ func givenArgs(flags *sweep.Dispatch, config results.DispatchConfig) []string {
 // workloadOf lays the user's workload flags over a scenario.
 func workloadOf(s scenario.Scenario, given []string) validate.Workload {
 	again := append([]string{"--scenario=" + s.Name}, given...)
-	w := validate.Workload{Name: s.Name, Exposes: s.Exposes, Args: again, Again: again, Pauses: s.Pauses(), Terminates: s.Terminates, Concurrent: s.Concurrent}
+	w := validate.Workload{
+		Name: s.Name, Exposes: s.Exposes, Args: again, Again: again,
+		Pauses: s.Pauses(), Terminates: s.Terminates, Concurrent: s.Concurrent, Forks: s.Processes > 1,
+	}
 	c := s.Command
 	if c == nil {
 		return w

@@ -37,6 +37,11 @@ func (s *Session) profiledCommand(w Workload, dir string) (command, error) {
 	if w.Command == string(results.Stress) {
 		target = append(target, "--hang="+min(HangLimit(s.bare.timed), s.options.StallTimeout).String())
 	}
+	if p.serialises && w.Forks {
+		// One process may wait for all of the others' kernels, which it would take for
+		// a stall. The limits below watch them all as one, so they still catch a hang.
+		target = append(target, "--stall-timeout="+s.timeLimit(w).String())
+	}
 	return command{
 		argv: p.argv(filepath.Join(dir, traceDir), w.Pauses, target),
 		env:  slices.Concat(p.env, s.options.Env), dir: dir, log: filepath.Join(dir, logFile),

@@ -33,6 +33,8 @@ type Workload struct {
 	Terminates bool
 	// Concurrent is true if its kernels should run at the same time.
 	Concurrent bool
+	// Forks is true if it runs as several processes.
+	Forks bool
 	// TimeFactor, unless zero, tightens the default time limit of a profiled
 	// process: its timed part may take this many times as long as the bare run's.
 	TimeFactor float64
