@@ -83,6 +83,13 @@ func (v validationSubject) addSearch(doc *document) {
 	if len(s.Unchecked) > 0 {
 		facts = append(facts, fact{"not checkable", strings.Join(s.Unchecked, ", ")})
 	}
+	var partial []string
+	for _, p := range s.Partial {
+		partial = append(partial, fmt.Sprintf("%s (%s)", p.Check, quantity.Plural(p.Programs, "program")))
+	}
+	if partial != nil {
+		facts = append(facts, fact{"only in part", strings.Join(partial, ", ")})
+	}
 	doc.sections = append(doc.sections, section{facts: facts})
 	doc.addFaults(v.Faults)
 }

@@ -71,6 +71,8 @@ func TestCheckOfSomeKernelsDoesNotPass(t *testing.T) {
 		copies   = "thread t copies=3\nrepeat 4\nlaunch k per-thread spin=100us\nlaunch bare per-thread\nend\nend\n"
 		threads  = launch + "load bare no_arguments args=0\n" + copies
 		streams  = launch + "stream u\nlaunch k s\nlaunch k u\n"
+		buffers  = launch + "host-buffer h 64\ndevice-buffer d 64\n"
+		captured = buffers + "begin-capture s\ncopy d h s\nend-capture g s\ninstantiate x g\nreplay x s\n"
 		byKernel = "streams correlation order durations timeline"
 	)
 	for name, c := range map[string]struct{ text, fault, require, failed, partial, detail string }{
@@ -81,6 +83,9 @@ func TestCheckOfSomeKernelsDoesNotPass(t *testing.T) {
 		"two streams, by name":    {streams, "none", "order", "order", "", ""},
 		"unpaired, other device":  {threads, "no-threads+other-device", "count", "devices", "", ""},
 		"one lost, one doubled":   {launch, "first-for-all+no-calls", "count", "duplicates", "", ""},
+		"a copy in a graph":       {captured, "none", "all", "", "order timeline", "1 copy could not be checked, since a graph's copies"},
+		"a copy with no call":     {buffers + "copy d h s\n", "no-calls", "all", "", "order timeline", "1 copy could not be checked, since the trace does not link"},
+		"a copy with its call":    {buffers + "copy d h s\n", "none", "order,timeline", "", "", ""},
 		"calls in a range":        {"push p\n" + launch + "mark m\ngraph g\nnode n g k\ninstantiate x g\nreplay x s\npop\n", "no-replay-calls", "count", "", "timeline nesting", "leaves some kinds of call out"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -140,7 +145,9 @@ func TestEachDamageToAProgramsTraceFailsItsCheck(t *testing.T) {
 
 func TestSearchRaisesNoFalseAlarm(t *testing.T) {
 	t.Parallel()
-	_, report := validateWith(t, 0, nil, "--stress", "--programs", "12", "--budget", "10m", "--command", fake(t, "none"), "--require", "all")
+	outcome, report := validateWith(t, 0, nil, "--stress", "--programs", "12", "--budget", "10m", "--command", fake(t, "none"), "--require", "all")
+	// Some of these programs have look-alike kernels.
+	programs.WantText(t, outcome.Stdout, "only in part", "timeline (")
 	if s := report.Stress; s.Programs != 12 || len(report.Faults) != 0 || slices.Contains(s.Unchecked, "names") || !slices.Contains(s.Lacking, "partitions") {
 		t.Errorf("%+v", s)
 	}

@@ -28,11 +28,14 @@ type search struct {
 	started   uint64
 	exhausted bool
 	used      program.Features
-	// checked says of each check whether any trace held what it needs.
-	checked map[string]bool
+	// checked is by the check's name.
+	checked map[string]coverage
 	// lastTry is how long the latest try that passed took.
 	lastTry time.Duration
 }
+
+// A coverage counts the traces for which a check was made, in whole and in part.
+type coverage struct{ whole, partial uint64 }
 
 // Search runs programs under the profiler for the budget, or until it has run as
 // many as the config says if that is not 0. It narrows each fault as it is
@@ -42,7 +45,7 @@ type search struct {
 // probe is a bare run's result, which describes the backend and its devices.
 func (h *Hunt) Search(ctx context.Context, config results.StressConfig, budget time.Duration) (_ *validate.Stress, probe *results.Result, err error) {
 	began := time.Now()
-	s := &search{Hunt: h, config: config, checked: map[string]bool{}}
+	s := &search{Hunt: h, config: config, checked: map[string]coverage{}}
 	probe, err = s.prepare(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -64,11 +67,25 @@ func (h *Hunt) Search(ctx context.Context, config results.StressConfig, budget t
 		reduced = len(h.findings)
 	}
 	s.tally.Features, s.tally.ElapsedNs = s.used.List(), int64(time.Since(began))
-	s.tally.Unchecked = slices.DeleteFunc(append([]string{}, slices.Sorted(maps.Keys(s.checked))...), func(name string) bool { return s.checked[name] })
+	s.listGaps()
 	if s.tally.Programs == 0 && h.broken == nil && ctx.Err() == nil {
 		err = errors.New("no program was run to its end: raise --budget")
 	}
 	return &s.tally, probe, errors.Join(err, context.Cause(ctx))
+}
+
+// listGaps names the checks that a search with no fault would otherwise seem to have passed.
+func (s *search) listGaps() {
+	s.tally.Unchecked, s.tally.Partial = []string{}, []validate.Partial{}
+	for _, name := range slices.Sorted(maps.Keys(s.checked)) {
+		c := s.checked[name]
+		if c.whole == 0 {
+			s.tally.Unchecked = append(s.tally.Unchecked, name)
+		}
+		if c.partial > 0 {
+			s.tally.Partial = append(s.tally.Partial, validate.Partial{Check: name, Programs: c.partial})
+		}
+	}
 }
 
 // prepare asks a process of its own what the backend lacks, so that this one never holds the GPU.
@@ -159,7 +176,13 @@ func (s *search) note(p program.Program, seed *uint64, v verdict, took time.Dura
 	s.tally.Programs++
 	s.used |= p.Features()
 	for _, check := range v.checks {
-		s.checked[check.Name] = s.checked[check.Name] || check.Status != verify.NotCheckable
+		c := s.checked[check.Name]
+		if check.Partial {
+			c.partial++
+		} else if check.Status != verify.NotCheckable {
+			c.whole++
+		}
+		s.checked[check.Name] = c
 	}
 	if len(v.failures) == 0 {
 		s.lastTry = took

@@ -28,6 +28,14 @@ type Stress struct {
 	Lacking  []string `json:"lacking"`
 	// Unchecked lists the checks that no trace held enough for.
 	Unchecked []string `json:"unchecked"`
+	// Partial lists the checks that some traces held enough for only in part.
+	Partial []Partial `json:"partial"`
+}
+
+// Partial counts the programs in which a check left some records out.
+type Partial struct {
+	Check    string `json:"check"`
+	Programs uint64 `json:"programs"`
 }
 
 // Unmet fails a search in which no program had a check that was required by name.

@@ -112,7 +112,7 @@ func (q *stressVerification) checkStressOrder(p *stressProgram) {
 				c.order.fault("%s starts %s before the end of %s, which it waited for", p.describe(i), nanoseconds(by), p.describe(latest[i]))
 			}
 		} else if latest[i] != model.None {
-			q.omitKernel(&c.order, w, gapSessions)
+			q.omitWork(&c.order, w, gapSessions)
 		}
 		latest[i] = i
 		if call := p.called[w.Call]; timed(call) && call.StartNs-r.StartNs > deviceNs+r.Source.ResolutionNs {

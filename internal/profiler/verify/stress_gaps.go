@@ -25,6 +25,8 @@ var (
 	gapPause      = &stressGap{why: "some look-alikes were launched while the profiler may have been paused"}
 	gapFailed     = &stressGap{why: "another check failed for the same records"}
 	gapReplayed   = &stressGap{why: "the profiler stops or replays kernels"}
+	gapGraphCopy  = &stressGap{why: "a graph's copies are only counted"}
+	gapLooseCopy  = &stressGap{why: "the trace does not link them to their calls"}
 	gapSessions   = &stressGap{why: "the trace has several sessions, whose clocks may differ"}
 )
 
@@ -45,10 +47,14 @@ func (q *stressVerification) omit(t *tally, n uint64, noun string, g *stressGap)
 	}
 }
 
-// omitKernel is omit for one piece of work, if that is a kernel that had to be in the trace.
-func (q *stressVerification) omitKernel(t *tally, w *model.Work, g *stressGap) {
-	if w.Kind == model.KernelRun && w.Traced == model.Required {
+// omitWork is omit for one piece of work, if that is a kernel or copy that had to be in the trace.
+func (q *stressVerification) omitWork(t *tally, w *model.Work, g *stressGap) {
+	switch {
+	case w.Traced != model.Required:
+	case w.Kind == model.KernelRun:
 		q.omit(t, 1, "kernel", g)
+	case w.Kind == model.CopyRun:
+		q.omit(t, 1, "copy", g)
 	}
 }
 
@@ -65,30 +71,53 @@ func timesGap(r *profile.Record) *stressGap {
 	return gapFailed
 }
 
-// omitUnpaired tells each check that goes kernel by kernel of those that it cannot see.
+// omitCopy tells the checks of times about a copy that they cannot see. A trace may hold no copies at all.
+func (q *stressVerification) omitCopy(w *model.Work, r *profile.Record) {
+	g := gapLooseCopy
+	switch {
+	case len(q.copyRecords) == 0:
+		return
+	case r != nil:
+		g = timesGap(r)
+	case q.check.copies.failed():
+		g = gapFailed
+	case w.InGraph():
+		g = gapGraphCopy
+	}
+	if g != nil {
+		q.omitWork(&q.check.order, w, g)
+		q.omitWork(&q.check.timeline, w, g)
+	}
+}
+
+// omitUnpaired tells each check that goes record by record of those that it cannot see.
 func (q *stressVerification) omitUnpaired(p *stressProgram) {
 	c := &q.check
 	for i := range p.plan.Work {
 		w, r := &p.plan.Work[i], p.traced[i]
+		if w.Kind == model.CopyRun {
+			q.omitCopy(w, r)
+			continue
+		}
 		if r == nil {
 			for _, t := range []*tally{&c.correlation, &c.order, &c.durations, &c.timeline} {
-				q.omitKernel(t, w, p.unpaired[i])
+				q.omitWork(t, w, p.unpaired[i])
 			}
 			if !w.InGraph() {
-				q.omitKernel(&c.streams, w, p.unpaired[i])
+				q.omitWork(&c.streams, w, p.unpaired[i])
 			}
 			continue
 		}
 		g := timesGap(r)
 		_, _, signed := p.signedAs(i)
 		if g != nil {
-			q.omitKernel(&c.order, w, g)
+			q.omitWork(&c.order, w, g)
 		} else if !signed {
 			g = gapSignAlike
 		}
 		if g != nil {
-			q.omitKernel(&c.durations, w, g)
-			q.omitKernel(&c.timeline, w, g)
+			q.omitWork(&c.durations, w, g)
+			q.omitWork(&c.timeline, w, g)
 		}
 	}
 }

@@ -130,8 +130,8 @@ func (q *stressVerification) leaveUnpaired(kernels []workRef, records []*profile
 	for _, w := range kernels {
 		w.unpaired[w.index] = why
 		if !onePlace {
-			q.omitKernel(&q.check.processes, w.work(), why)
-			q.omitKernel(&q.check.devices, w.work(), why)
+			q.omitWork(&q.check.processes, w.work(), why)
+			q.omitWork(&q.check.devices, w.work(), why)
 		}
 	}
 	if onePlace && len(kernels) > 0 {

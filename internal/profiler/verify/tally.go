@@ -111,7 +111,7 @@ func (t *tally) conclude(whyIdle string) Check {
 	case gap == "" && t.held > 0:
 		check.Status, check.Detail = Pass, quantity.Plural(t.held, t.noun)+t.claim
 	case t.held > 0:
-		check.Detail = "only in part: " + gap
+		check.Partial, check.Detail = true, "only in part: "+gap
 	}
 	return check
 }

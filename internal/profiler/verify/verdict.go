@@ -52,6 +52,8 @@ type Check struct {
 	Status Status `json:"status"`
 	// Detail is one line: what was seen, or why nothing could be.
 	Detail string `json:"detail"`
+	// Partial means that it is not checkable as a whole, and that the rest held.
+	Partial bool `json:"partial,omitempty"`
 	// Findings are the first few faults, such as which dispatches were lost.
 	Findings []string `json:"findings,omitempty"`
 	// Runs and Lines are what Detail and Findings name: runs of a process that has
