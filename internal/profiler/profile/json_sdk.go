@@ -66,6 +66,10 @@ type sdkRecord struct {
 	From    handle     `json:"src_agent_id"`
 	To      handle     `json:"dst_agent_id"`
 	Bytes   number     `json:"bytes"`
+	// Returned is a union, of which rocprofv3 writes the widest member.
+	Returned struct {
+		Bits number `json:"uint64_t_retval"`
+	} `json:"retval"`
 }
 
 type sdkSymbol struct {
@@ -321,6 +325,8 @@ func (p *sdkProcess) putCall(s *sdkRecord) error {
 		return nil
 	}
 	r := p.record(s)
+	// A hipError_t fills only the low half.
+	r.Failed = uint32(s.Returned.Bits.value) != 0
 	return p.emitCall(&r, function)
 }
 

@@ -45,7 +45,7 @@ func (o *observation) addStranger(r *profile.Record) {
 }
 
 // checkAliases finds the result's kernels that the trace lists again under
-// another name: with the same times on the same stream, or with the same id.
+// another name: with any two of the same times, the same stream and the same id.
 func (q *verification) checkAliases() {
 	if len(q.strangers) == 0 {
 		return
@@ -53,19 +53,27 @@ func (q *verification) checkAliases() {
 	type identity struct {
 		where  strangerPlace
 		serial uint32
+		times  span
+	}
+	identities := func(where strangerPlace, serial uint32, times span) [2]identity {
+		return [2]identity{{where, serial, span{}}, {strangerPlace{source: where.source, process: where.process}, serial, times}}
 	}
 	sets, byID := map[strangerPlace][]*kernelSet{}, map[identity]bool{}
 	for _, s := range q.strangers {
 		if s.serial != 0 {
-			byID[identity{s.where, s.serial}] = false
+			for _, who := range identities(s.where, s.serial, s.span) {
+				byID[who] = false
+			}
 		}
 	}
 	for _, l := range q.sets {
 		where := strangerPlace{l.source, l.process, l.device, l.stream}
 		sets[where] = append(sets[where], l)
 		for i := 0; i < len(l.kernels) && len(byID) > 0; i++ {
-			if _, ok := byID[identity{where, l.kernels[i].serial}]; ok {
-				byID[identity{where, l.kernels[i].serial}] = true
+			for _, who := range identities(where, l.kernels[i].serial, l.kernels[i].span) {
+				if _, ok := byID[who]; ok {
+					byID[who] = true
+				}
 			}
 		}
 	}
@@ -75,7 +83,7 @@ func (q *verification) checkAliases() {
 			at := l.from(s.start)
 			return s.timed() && at < len(l.kernels) && l.kernels[at].span == s.span
 		}
-		if byID[identity{s.where, s.serial}] || slices.ContainsFunc(sets[s.where], sameTimes) {
+		if who := identities(s.where, s.serial, s.span); byID[who[0]] || byID[who[1]] || slices.ContainsFunc(sets[s.where], sameTimes) {
 			aliases[s.name]++
 		}
 	}

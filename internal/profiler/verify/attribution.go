@@ -250,18 +250,18 @@ func unlikeness(kernels []tracedKernel, ledger []span) (sum uint64) {
 
 func abs(n int64) int64 { return max(n, -n) }
 
-func (q *verification) checkDevices(r *run) {
+func (q *verification) checkDevices(p *process, r *run) {
 	t := &q.check.devices
 	if r.lacks(t, profile.HasDevice, "device") {
 		return
 	}
 	deviceOf := func(l *kernelSet) *entity {
 		if l.worker != nil && (r.tagged || l.worker.certain()) {
-			return l.worker.device
+			return &l.worker.device.entity
 		}
 		return nil
 	}
-	c := newPairing(r.devices, func(p *entity) *entity { return p })
+	c := newPairing(r.devices, func(d *device) *entity { return &d.entity })
 	for _, l := range r.sets {
 		c.counts[id{0, l.device}] += l.count
 		if deviceOf(l) != nil {
@@ -272,8 +272,20 @@ func (q *verification) checkDevices(r *run) {
 	c.pairByCount(c.entities, c.freeIDs())
 	c.compare(t, r.prefix, "device", "kernel")
 	for _, l := range r.sets {
-		if at, ok := c.owner(id{0, l.device}); ok && deviceOf(l) != nil && deviceOf(l) != r.devices[at] {
+		if at, ok := c.owner(id{0, l.device}); ok && deviceOf(l) != nil && deviceOf(l) != &r.devices[at].entity {
 			t.echo("%s of %s went to device %d, which is the result's %s", quantity.Plural(l.count, "kernel"), l.worker.name, l.device, r.devices[at].name)
+		}
+	}
+	// A process has one id for each device, in all of its runs.
+	for _, d := range r.devices {
+		if !d.certain() || r.pooled != "" {
+			continue
+		}
+		at := slices.IndexFunc(p.devices, func(known *device) bool { return known.index == d.index || known.id == d.id })
+		if at < 0 {
+			p.devices = append(p.devices, d)
+		} else if known := p.devices[at]; known.index != d.index || known.id != d.id {
+			t.echo("%s is the trace's device %d, but %s is its device %d", d.name, d.id.number, known.name, known.id.number)
 		}
 	}
 	t.hold(r.checked(c), "count", " of a run's kernels on a device")

@@ -20,6 +20,10 @@ type traffic struct {
 	unsized, slack uint64
 }
 
+func (t *traffic) comesTo(bytes uint64) bool {
+	return max(t.bytes, bytes)-min(t.bytes, bytes) <= t.slack
+}
+
 func trafficOf(ways map[string]*traffic, direction string) *traffic {
 	if ways[direction] == nil {
 		ways[direction] = new(traffic)
@@ -57,7 +61,9 @@ func (o *observation) addCopy(r *profile.Record) error {
 	if len(o.expected.copies) == 0 {
 		return nil
 	}
-	o.stamp(r)
+	if o.stamp(r) && r.EndNs-r.StartNs+r.Source.ResolutionNs == 0 {
+		o.instantCopies++
+	}
 	return o.keepCopy(r, r.Name)
 }
 
@@ -83,6 +89,9 @@ func (q *verification) copyBounds(n uint64) bounds {
 
 func (q *verification) checkCopies(ctx context.Context) error {
 	q.checkCopyTotals()
+	if q.instantCopies > 0 {
+		q.check.copies.fault("%s a duration of zero", have(q.instantCopies, "copy"))
+	}
 	if c := &q.check; c.copies.failed() || c.count.failed() || c.times.faults > 0 {
 		return nil
 	}
@@ -108,9 +117,12 @@ func (q *verification) checkCopyTotals() {
 	case !q.anySource(func(s profile.Source) bool { return s.Copies }):
 		skip("the trace holds no copies")
 		return
+	case q.copied[""] != nil && (len(q.copied) > 1 || q.anySource(func(s profile.Source) bool { return s.AllCalls })):
+		copies.fault("%s no direction", have(q.copied[""].copies, "copy"))
+		return
 	case q.copied[""] != nil:
 		q.checkCopyTotal()
-		skip("the trace gives no direction for some copies")
+		skip("the trace gives no direction for its copies")
 		return
 	}
 	// Some formats call a copy between two GPUs device to device.
@@ -142,7 +154,7 @@ func (q *verification) checkCopyTotals() {
 		switch {
 		case found.unsized > 0:
 			bytes.skip("the trace gives no size for its copies")
-		case max(found.bytes, ran.bytes)-min(found.bytes, ran.bytes) > found.slack:
+		case !found.comesTo(ran.bytes):
 			bytes.echo("the trace's %s copies come to %s, and should come to %s", direction, quantity.Plural(found.bytes, "byte"), count(ran.bytes))
 		default:
 			bytes.hold(ran.bytes, "byte", ", with the right share in each direction")
@@ -150,15 +162,16 @@ func (q *verification) checkCopyTotals() {
 	}
 }
 
+// checkCopyTotal is for a trace that gives no directions.
 func (q *verification) checkCopyTotal() {
-	var ran, found uint64
+	var ran traffic
 	for _, way := range q.copies {
-		ran += way.copies
+		ran.copies, ran.bytes = ran.copies+way.copies, ran.bytes+way.bytes
 	}
-	for _, way := range q.copied {
-		found += way.copies
-	}
-	if found+q.blits() < q.copyBounds(ran).least || found > ran && !q.staged {
-		q.check.copies.fault("the trace has %s, and should have %s", quantity.Plural(found, "copy"), count(ran))
+	switch found := q.copied[""]; {
+	case found.copies+q.blits() < q.copyBounds(ran.copies).least || found.copies > ran.copies && !q.staged:
+		q.check.copies.fault("the trace has %s, and should have %s", quantity.Plural(found.copies, "copy"), count(ran.copies))
+	case found.copies >= ran.copies && found.unsized == 0 && !found.comesTo(ran.bytes):
+		q.check.bytes.fault("the trace's copies come to %s, and should come to %s", quantity.Plural(found.bytes, "byte"), count(ran.bytes))
 	}
 }

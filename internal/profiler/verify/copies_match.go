@@ -142,7 +142,7 @@ func (q *verification) matchCopies(ctx context.Context) error {
 	if !slices.ContainsFunc(order, func(r *copyRun) bool { return r.calls == nil }) {
 		q.checkSpareCopyCalls()
 	}
-	if slices.ContainsFunc(q.tallies(), (*tally).failed) {
+	if q.anyFailed() {
 		return nil
 	}
 	return q.checkCopyRecords(ctx, runs)

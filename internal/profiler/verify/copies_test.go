@@ -41,6 +41,8 @@ func TestCopies(t *testing.T) {
 		{"hidden", copyResult("cuda", "pinned", dma...), slices.Concat(in, out, repeat(1, "copy", "d2d", 4)), "copies", ""},
 		{"reversed", copyResult("cuda", "pinned", dma...), slices.Concat(in[1:], out, out[1:]), "copies", ""},
 		{"a byte short", copyResult("cuda", "pinned", dma...), slices.Concat(in[1:], out, repeat(1, "copy", "h2d", copySize-1)), "bytes", "copies"},
+		{"no directions", copyResult("cuda", "pinned", dma...), repeat(6, "copy", "copy", copySize), "", ""},
+		{"no directions, and wrong sizes", copyResult("cuda", "pinned", dma...), repeat(6, "copy", "copy", 1), "bytes", ""},
 		{"no sizes", copyResult("hip", "pinned", dma...), slices.Concat(repeat(4, "copy", "h2d", 0), repeat(2, "copy", "d2h", 0)), "", "copies"},
 		{"no copies at all", copyResult("cuda", "pinned", dma...), repeat(1, "kernel", "other", 0), "trace", ""},
 		{"by kernel", copyResult("cuda", "pinned", byKernel...), slices.Concat(in, out, repeat(5, "kernel", "gpuspin_copy", 0)), "", "count copies bytes"},

@@ -76,9 +76,12 @@ func (r *copyRun) checkCalls() {
 		if r.source.Status != results.OK || !syncsTraced {
 			break
 		}
-		if returned := h.lastReturn(lastCall[h]); returned == 0 {
+		returned := h.waitedUntil(lastCall[h], end-deviceNs-source.ResolutionNs)
+		r.lastReturn = max(r.lastReturn, returned)
+		switch {
+		case returned == 0:
 			c.syncs.echo("%s%s: no sync call follows the last copy", r.prefix, h.name())
-		} else if end-returned > deviceNs+source.ResolutionNs {
+		case end-returned > deviceNs+source.ResolutionNs:
 			late, worst = late+1, max(worst, end-returned)
 		}
 	}
@@ -110,8 +113,9 @@ func (l *callList) tangled(at int, tolerance int64) bool {
 	return at > 0 && l.end(at-1)-start > tolerance || next > 0 && syncs.end(next-1)-start > tolerance
 }
 
-// lastReturn is when the thread's syncs between a call and its next copy call were over, or 0 if it made none.
-func (h *hostThread) lastReturn(after int64) (returned int64) {
+// waitedUntil looks at the thread's syncs between a call and its next copy call. It gives
+// the first return that is not before done, or else the last, or 0 if there is none.
+func (h *hostThread) waitedUntil(after, done int64) (returned int64) {
 	until := int64(math.MaxInt64)
 	for _, list := range []*callList{&h.copies, &h.launches, &h.replays} {
 		for _, c := range list.calls {
@@ -120,20 +124,28 @@ func (h *hostThread) lastReturn(after int64) (returned int64) {
 			}
 		}
 	}
-	for at := h.syncs.from(after); at < len(h.syncs.calls) && h.syncs.calls[at].start < until; at++ {
+	for at := h.syncs.from(after); at < len(h.syncs.calls) && h.syncs.calls[at].start < until && returned < done; at++ {
 		returned = h.syncs.end(at)
 	}
 	return returned
 }
 
-// checkSpareCopyCalls finds copy calls that are doubled, or that copied nothing.
+// checkSpareCopyCalls finds calls that are doubled, and copy calls that copied nothing.
 func (q *verification) checkSpareCopyCalls() {
 	t := &q.check.calls
 	if t.held == 0 || t.failed() || t.skipped != "" {
 		return
 	}
 	for _, h := range q.hosts {
-		var spare uint64
+		var spare, doubled uint64
+		for at := 1; at < len(h.syncs.calls) && h.fields.Has(profile.HasThread); at++ {
+			if h.syncs.end(at-1)-h.syncs.calls[at].start > hostNs+h.source.ResolutionNs {
+				doubled++
+			}
+		}
+		if doubled > 0 {
+			q.check.syncs.echo("%s: %s a start before the return of the one ahead", h.name(), have(doubled, "sync call"))
+		}
 		for at, c := range h.copies.calls {
 			if !h.copies.claimed.has(at) && !h.copies.failed[c.id] {
 				spare++

@@ -56,6 +56,8 @@ type process struct {
 
 	sets  []*kernelSet
 	hosts []*hostThread
+	// devices has each device as it was first paired.
+	devices []*device
 	// anchors tie the trace's clock to that of the records.
 	anchors []anchor
 	// marksWrong is true if marks were lost or doubled, and so cannot be matched with launches.
@@ -72,7 +74,7 @@ type run struct {
 	kernels        bounds
 	workers        []*worker
 	streams        []*stream
-	devices        []*entity
+	devices        []*device
 	// pooled is why several runs had to be checked as this one, or empty.
 	pooled string
 	// stopped is true if it ended early, so that its last launches had no sync.
@@ -109,8 +111,13 @@ type worker struct {
 	marks, ranges bounds
 	// marksUnknown is true if it set marks, and the result does not say how many.
 	marksUnknown bool
-	device       *entity
+	device       *device
 	streams      []*stream
+}
+
+type device struct {
+	entity
+	index int
 }
 
 type stream struct {
@@ -220,7 +227,7 @@ func (e *expectation) addRun(source *results.Run, prefix phrase) *run {
 		}
 		return bounds{min(a, b), max(a, b)}
 	}
-	devices := map[int]*entity{}
+	devices := map[int]*device{}
 	for _, from := range source.Workers {
 		w := &worker{index: from.Index, thread: int64(from.OSThreadID), endNs: from.EndUnixNs}
 		// A result with only the contract's fields has no counts of markers, but its settings imply them.
@@ -231,7 +238,7 @@ func (e *expectation) addRun(source *results.Run, prefix phrase) *run {
 		w.marks, w.ranges = between(from.Marks, from.Marks), between(from.Ranges, from.Ranges)
 		w.name = phrasef("%sworker %d", prefix, from.Index)
 		if devices[from.Device] == nil {
-			devices[from.Device] = &entity{name: phrasef("%sdevice %d", prefix, from.Device)}
+			devices[from.Device] = &device{entity{name: phrasef("%sdevice %d", prefix, from.Device)}, from.Device}
 			r.devices = append(r.devices, devices[from.Device])
 		}
 		w.device = devices[from.Device]

@@ -20,6 +20,11 @@ func TestPlantedFaults(t *testing.T) {
 		{"a varying share of kernels lost", 1, slices.Repeat(plain, 3),
 			func(s *simulation) { s.drop(func(r row) bool { return r.run == 1 && r.sequence%7 == 3 }) },
 			"count", "run 1 has 1,028 kernels in the trace, and should have 1,200"},
+		{"every launch call lost, and the syncs kept", 1, tags,
+			func(s *simulation) {
+				s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r.name == "cuLaunchKernel" })
+			},
+			"calls", "no launch call has the correlation id of"},
 		{"a part of the graph kernels seen", 1, []phase{config(2, 1000, graphs(100, 100))},
 			func(s *simulation) { s.drop(func(r row) bool { return r.sequence%100 >= 40 }) },
 			"count", "1,200 missing"},

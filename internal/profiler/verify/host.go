@@ -16,6 +16,8 @@ type hostThread struct {
 	origin
 	marks        []int64
 	untimedMarks bool
+	// markTime sums the lengths of the marks, which some tools record as ranges.
+	markTime, longestMark int64
 	// A range that has no end in the trace has a negative duration.
 	ranges   []span
 	unclosed uint64
@@ -35,13 +37,13 @@ type call struct {
 }
 
 // A callList is a thread's calls of one role. Those that start device work are
-// in the order of their ids if all have one, and the rest in order of time.
+// in the order of their ids if they are linked, and the rest in order of time.
 type callList struct {
 	host  *hostThread
 	calls []call
 	// long has the end of each very long call, by its start.
 	long map[int64]int64
-	// linked is true if each call has an id.
+	// linked is true if each call should have an id: the format gives one, or some of these calls have one.
 	linked bool
 	// failed has the ids of the calls that returned an error, and twins counts those that were taken out for repeating an id.
 	failed map[uint32]bool
@@ -79,7 +81,7 @@ func (l *callList) add(r *profile.Record) {
 
 func (l *callList) settle(host *hostThread, byID bool, memory *releaser) {
 	l.host, l.calls = host, l.read.take(memory)
-	l.linked = byID && !slices.ContainsFunc(l.calls, func(c call) bool { return c.id == 0 })
+	l.linked = byID && (host.source.AllCalls || slices.ContainsFunc(l.calls, func(c call) bool { return c.id != 0 }))
 	slices.SortFunc(l.calls, func(a, b call) int {
 		if l.linked && a.id != b.id {
 			return cmp.Compare(a.id, b.id)
@@ -87,7 +89,7 @@ func (l *callList) settle(host *hostThread, byID bool, memory *releaser) {
 		return cmp.Compare(a.start, b.start)
 	})
 	if size := len(l.calls); l.linked {
-		l.calls = slices.CompactFunc(l.calls, func(a, b call) bool { return a.id == b.id })
+		l.calls = slices.CompactFunc(l.calls, func(a, b call) bool { return a.id == b.id && a.id != 0 })
 		l.twins = uint64(size - len(l.calls))
 	}
 	l.claimed = newBitSet(len(l.calls))
@@ -163,6 +165,10 @@ func (o *observation) addMarker(r *profile.Record) error {
 	if text == kernel.Mark {
 		h.readMarks.add(r.StartNs)
 		h.untimedMarks = h.untimedMarks || !r.Fields.Has(profile.HasStart)
+		if r.Fields.Has(profile.HasTimes) && r.Timed() {
+			length := r.EndNs - r.StartNs - r.Source.ResolutionNs
+			h.markTime, h.longestMark = h.markTime+length, max(h.longestMark, length)
+		}
 		return nil
 	}
 	if r.Unclosed {
@@ -182,7 +188,11 @@ func (o *observation) addCall(r *profile.Record) error {
 	}
 	o.stamp(r)
 	o.otherCalls = o.otherCalls || r.Role == profile.OtherCall
-	if r.Role != profile.Launch && r.Role != profile.GraphLaunch && r.Role != profile.CopyCall && r.Role != profile.Sync || !r.Fields.Has(profile.HasTimes) {
+	launches := r.Role == profile.Launch || r.Role == profile.GraphLaunch
+	if r.Source.LooseCorrelation && !launches && len(o.otherIDs) < profile.MaxPlaces {
+		o.otherIDs[id{r.Thread, int64(uint32(r.Correlation))}] = true
+	}
+	if !launches && r.Role != profile.CopyCall && r.Role != profile.Sync || !r.Fields.Has(profile.HasTimes) {
 		return nil
 	}
 	h, err := o.hostOf(r)

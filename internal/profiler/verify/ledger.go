@@ -43,7 +43,7 @@ func (q *verification) loadLedger(ctx context.Context) error {
 			for _, s := range r.streams {
 				// Memory is set aside only for as many as the trace bears out.
 				s.ledger = make([]span, 0, min(s.timedCount(), r.found))
-				streams[streamKey{s.source.ID, s.index}], partial[s.source.ID] = s, r.partial()
+				streams[streamKey{s.source.ID, s.index}], partial[s.source.ID] = s, r.partial() || r.unseen
 			}
 		}
 	}
@@ -102,7 +102,7 @@ func (q *verification) whyNoLedger(p *process, r *run) string {
 		return "this profiler stops or replays kernels to read counters, which changes their length"
 	case !sharedFields(r.sets).Has(profile.HasTimes):
 		return "the trace gives no times"
-	case r.found == 0 || r.kernels.miss(r.found) > 0 || !r.kernels.exact() && !r.partial() && r.config.Profiler != "pause":
+	case !r.unseen && (r.found == 0 || r.kernels.miss(r.found) > 0 || !r.kernels.exact() && !r.partial() && r.config.Profiler != "pause"):
 		return "the trace does not hold each kernel once"
 	case p.guessed:
 		return "the trace's processes cannot be told from one another"

@@ -65,8 +65,8 @@ func (q *verification) checkMarkers(p *process) {
 	}
 }
 
-// checkRepeatedMarks reports whether a thread has two marks at one instant, with
-// a launch between them. A clock in whole microseconds can give that.
+// checkRepeatedMarks reports whether a thread has two marks at once, with a launch
+// between them. A right trace can, if its clock is in whole microseconds.
 func (q *verification) checkRepeatedMarks(hosts []*hostThread) (found bool) {
 	for _, h := range hosts {
 		if !h.fields.Has(profile.HasThread) {
@@ -82,6 +82,9 @@ func (q *verification) checkRepeatedMarks(hosts []*hostThread) (found bool) {
 		}
 		if repeats > 0 && !h.untimedMarks && (!coarse || repeats == uint64(len(h.marks)-1) && repeats > 8) {
 			q.check.marks.fault("thread %d: %s the time of another", h.thread, have(repeats, "mark"))
+			found = true
+		} else if h.markTime-h.longestMark > h.marks[len(h.marks)-1]-h.marks[0] {
+			q.check.marks.fault("thread %d: the marks last up to %s, and overlap each other", h.thread, nanoseconds(h.longestMark))
 			found = true
 		}
 	}

@@ -15,6 +15,8 @@ type linker struct {
 	byID bool
 	// nested is true where an id is that of a call inside the launch call, which is a later one.
 	nested bool
+	// strict is true where each kernel of a replay has the id of its call.
+	strict bool
 	next   int
 }
 
@@ -27,6 +29,9 @@ func (n *linker) find(id uint32) (*callList, int) {
 				return n.own, n.next - 1
 			}
 		}
+		return nil, 0
+	}
+	if id == 0 {
 		return nil, 0
 	}
 	if n.own != nil {
@@ -55,6 +60,9 @@ func (w *walker) matchCall(l *lane, from, to uint64, kernels []tracedKernel, sur
 	// With nested ids a replay's kernels may differ, but all lie ahead of the next call.
 	if list != nil && w.calls.nested && at+1 < len(list.calls) &&
 		slices.ContainsFunc(kernels, func(k tracedKernel) bool { return k.call >= list.calls[at+1].id || k.call < list.calls[at].id }) {
+		list = nil
+	}
+	if w.calls.strict && slices.ContainsFunc(kernels, func(k tracedKernel) bool { return k.call != kernels[0].call }) {
 		list = nil
 	}
 	switch {

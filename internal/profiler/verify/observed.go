@@ -82,13 +82,17 @@ type observation struct {
 	hosts []*hostThread
 	// These are true once such a call has been seen. otherCalls neither launch, copy nor sync.
 	eventSyncs, streamSyncs, otherCalls bool
+	// otherIDs has the thread and id of the first calls that launch nothing, where ids are loose.
+	otherIDs map[id]bool
 	// offAxis counts kernels with a y or z other than 1, and skewed is the first one's grid and block.
 	offAxis uint64
 	skewed  [2]profile.Axes
 	// strangers are the first of the kernels that the result does not list.
 	strangers  []stranger
 	keptCopies uint64
-	copyLanes  map[copyKey]*copyLane
+	// instantCopies counts those that took no time.
+	instantCopies uint64
+	copyLanes     map[copyKey]*copyLane
 	// others are by display name.
 	others      map[string]*uint64
 	copyKernels uint64
@@ -111,7 +115,7 @@ type observation struct {
 
 func newObservation(expected *expectation) *observation {
 	return &observation{
-		expected: expected, others: map[string]*uint64{}, copied: map[string]*traffic{},
+		expected: expected, others: map[string]*uint64{}, copied: map[string]*traffic{}, otherIDs: map[id]bool{},
 		byKey: map[setKey]*kernelSet{}, byOrigin: map[origin]*hostThread{}, copyLanes: map[copyKey]*copyLane{}, classes: map[string]class{},
 	}
 }

@@ -3,9 +3,12 @@ package verify
 import (
 	"compress/gzip"
 	"database/sql"
+	"encoding/csv"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -94,6 +97,61 @@ func TestDamagedRealTraces(t *testing.T) {
 				t.Fatal(err)
 			}
 			wantFailed(t, verifyFiles(t, run.Result(t), Options{Window: run == "nsys-window"}, path), failed)
+		})
+	}
+}
+
+func TestDamagedRocprofv3Traces(t *testing.T) {
+	// cells rewrites the rows of the CSV file with that suffix.
+	cells := func(suffix string, change func(cell func(column string) *string)) func(name, text string) string {
+		return func(name, text string) string {
+			rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+			if err != nil || !strings.HasSuffix(name, suffix) {
+				return text
+			}
+			for _, row := range rows[1:] {
+				change(func(column string) *string { return &row[slices.Index(rows[0], column)] })
+			}
+			var out strings.Builder
+			_ = csv.NewWriter(&out).WriteAll(rows)
+			return out.String()
+		}
+	}
+	add := func(cell *string, n int64) {
+		value, _ := strconv.ParseInt(*cell, 10, 64)
+		*cell = strconv.FormatInt(value+n, 10)
+	}
+	for _, test := range []struct {
+		name           string
+		run            traces.Run
+		format, failed string
+		damage         func(name, text string) string
+	}{
+		{"kernels linked to the call after their launch", "rocprofv3-api", "csv", "calls",
+			cells("kernel_trace.csv", func(cell func(string) *string) { add(cell("Correlation_Id"), 2) })},
+		{"calls that failed", "rocprofv3-api", "json", "calls",
+			func(_, text string) string {
+				return strings.ReplaceAll(text, `"uint64_t_retval":0`, `"uint64_t_retval":719`)
+			}},
+		{"copies of no length", "rocprofv3-copy", "csv", "copies",
+			cells("memory_copy_trace.csv", func(cell func(string) *string) { *cell("End_Timestamp") = *cell("Start_Timestamp") })},
+		{"ranges a second early in a window", "rocprofv3-window", "csv", "timeline",
+			cells("marker_api_trace.csv", func(cell func(string) *string) {
+				if *cell("Function") == kernel.Range {
+					add(cell("Start_Timestamp"), -1e9)
+					add(cell("End_Timestamp"), -1e9)
+				}
+			})},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			dir := t.TempDir()
+			for _, path := range test.run.Formats(t)[test.format] {
+				name := strings.TrimSuffix(filepath.Base(path), ".gz")
+				if err := os.WriteFile(filepath.Join(dir, name), []byte(test.damage(name, gunzip(t, path))), 0o666); err != nil {
+					t.Fatal(err)
+				}
+			}
+			wantFailed(t, verifyFiles(t, test.run.Result(t), Options{Window: test.run == "rocprofv3-window"}, dir), test.failed)
 		})
 	}
 }

@@ -118,7 +118,7 @@ func (q *stressVerification) matchCalls() {
 	lists, byID := map[list][]*profile.Record{}, map[callKey]*profile.Record{}
 	for _, r := range q.calls {
 		lists[list{r.Thread, r.Role}] = append(lists[list{r.Thread, r.Role}], r)
-		if r.Role != profile.Sync {
+		if r.Role != profile.Sync && r.Fields.Has(profile.HasCorrelation) {
 			byID[callKey{r.Process, r.Correlation}] = r
 		}
 	}
@@ -159,6 +159,9 @@ func (q *stressVerification) pairCalls(p *stressProgram, thread int, role profil
 	case found == len(steps):
 		for i, id := range steps {
 			p.called[id] = calls[around+i]
+			if p.called[id].Failed {
+				t.fault("the %s of %s returns an error in the trace, but succeeded", noun, p.describeStep(id))
+			}
 		}
 		t.hold(uint64(len(steps)), noun, ", one for each step")
 	case found > len(steps):

@@ -233,20 +233,26 @@ func (t *timeline) findCalls(w *walker) {
 		}
 		return &h.launches
 	}
-	n := &linker{byID: set.fields.Has(profile.HasCorrelation) || set.source.AllCalls}
+	launched := func(h *hostThread) bool { return len(listOf(h).calls) > 0 }
+	synced := func(h *hostThread) bool { return len(h.syncs.calls) > 0 }
+	n := new(linker)
 	for _, h := range t.process.hosts {
-		if list := listOf(h); len(list.calls) > 0 {
-			n.all, n.byID = append(n.all, list), n.byID && list.linked
+		if launched(h) {
+			n.all = append(n.all, listOf(h))
 		}
 	}
+	n.byID = (set.fields.Has(profile.HasCorrelation) || set.source.AllCalls) &&
+		(len(n.all) == 0 || slices.ContainsFunc(n.all, func(l *callList) bool { return l.linked }))
+	n.strict = n.byID && !set.source.LooseCorrelation
 	complete := t.anySource(func(s profile.Source) bool { return s.Calls && s.AllCalls })
-	if len(n.all) == 0 && !complete {
+	// A tool that traces a worker's syncs traces its launches too.
+	if !complete && !slices.ContainsFunc(t.hosts, launched) && t.hostOf(w, synced) == nil {
 		c.calls.skip("the trace holds no calls of the kind that this run launched with")
 		c.syncs.skip("the trace holds no calls of the kind that this run launched with")
 		t.whole = false
 		return
 	}
-	if h := t.hostOf(w, func(h *hostThread) bool { return len(listOf(h).calls) > 0 }); h != nil {
+	if h := t.hostOf(w, launched); h != nil {
 		n.own = listOf(h)
 	} else if set.fields.Has(profile.HasThread) && !slices.ContainsFunc(n.all, func(l *callList) bool { return !l.host.fields.Has(profile.HasThread) }) {
 		// Any call that is found now is another thread's.
@@ -267,13 +273,13 @@ func (t *timeline) findCalls(w *walker) {
 	}
 	n.nested = n.byID && set.source.LooseCorrelation && n.own != nil && !slices.ContainsFunc(head, func(k tracedKernel) bool {
 		_, exact := n.own.find(k.call, -1)
-		return exact
+		return exact || t.otherIDs[id{n.own.host.thread, int64(k.call)}]
 	})
 	w.calls = n
 
 	// A trace with nothing but launches may have been filtered.
 	traced := complete && t.otherCalls || config.Wait == "event" && t.eventSyncs || config.Wait != "event" && t.streamSyncs
-	switch h := t.hostOf(w, func(h *hostThread) bool { return len(h.syncs.calls) > 0 }); {
+	switch h := t.hostOf(w, synced); {
 	case config.Wait == unknownWait:
 		c.syncs.skip("the result does not say when its threads waited")
 	case !traced:
@@ -303,8 +309,15 @@ func (t *timeline) findMarkers(w *walker) {
 	if !w.run.config.Markers {
 		return
 	}
-	_, last := w.kernelSpan()
-	if h := t.hostOf(w, func(h *hostThread) bool { return len(h.ranges) > 0 }); h != nil && w.run.kernels.exact() && !t.check.ranges.failed() {
+	first, last := w.kernelSpan()
+	switch h := t.hostOf(w, func(h *hostThread) bool { return len(h.ranges) > 0 }); {
+	case h == nil || t.check.ranges.failed():
+	case w.run.partial() && t.servesOneWorker(h):
+		// A profiler may cut a range at the edges of its window.
+		if s := h.ranges[0]; s.start > first+edgeNs || s.timed() && s.end() < last-edgeNs {
+			t.check.timeline.echo("the run range of %s does not enclose its kernels", h.name())
+		}
+	case w.run.kernels.exact():
 		// A thread's id may serve again in a later run.
 		later, _ := slices.BinarySearchFunc(h.ranges, last, func(s span, at int64) int { return cmp.Compare(s.start, at) })
 		w.enclosing = &h.ranges[max(later-1, 0)]

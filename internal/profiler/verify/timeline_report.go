@@ -25,7 +25,12 @@ func (t *timeline) report(w *walker) {
 			fault{&l.instantCall, "the launch call takes no time in"})
 		first(&c.syncs, fault{&l.noSync, "no sync call follows"}, fault{&l.extraSync, "more sync calls than were made follow"},
 			fault{&l.failedSync, "the sync returns an error after"})
-		first(&c.marks, fault{&l.noMark, "there is no mark for"})
+		if w.run.kernels.exact() {
+			// The marks have been counted, so it is their times or the kernels' that are wrong.
+			first(&c.timeline, fault{&l.noMark, "no mark lies between the last run's kernels and"})
+		} else {
+			first(&c.marks, fault{&l.noMark, "there is no mark for"})
+		}
 		first(&c.times, fault{&l.offRecords, "the calls or marks stray from the records', in steps of up to " + nanoseconds(w.fit.worst+2*recordNs) + ", at"})
 		offRecords = offRecords || l.offRecords.count > 0
 		if len(l.disorders) > 0 {

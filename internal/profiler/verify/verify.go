@@ -157,8 +157,19 @@ func (q *verification) checkDispatches(ctx context.Context) error {
 		}
 		q.checkMarkers(p)
 	}
-	return q.checkTimelines(ctx)
+	if err := q.checkTimelines(ctx); err != nil {
+		return err
+	}
+	// Wrong times would misplace a window's edges.
+	if q.options.Window && q.zero+q.backwards == 0 && !q.anyFailed() {
+		for _, p := range q.processes {
+			q.checkHostEdges(p)
+		}
+	}
+	return nil
 }
+
+func (q *verification) anyFailed() bool { return slices.ContainsFunc(q.tallies(), (*tally).failed) }
 
 func (q *verification) checkRun(p *process, r *run) {
 	forgetZeroStreams(r.sets)
@@ -172,7 +183,7 @@ func (q *verification) checkRun(p *process, r *run) {
 	misplaced := q.check.threads.faults + q.check.streams.faults
 	q.checkThreads(p, r)
 	q.checkStreams(r)
-	q.checkDevices(r)
+	q.checkDevices(p, r)
 	r.misplaced = q.check.threads.faults+q.check.streams.faults > misplaced
 	r.tracks = r.makeTracks()
 	r.repeats = sync.OnceValues(func() (uint64, uint64) { return repeatedSerials(r.sets) })

@@ -3,7 +3,6 @@ package verify
 import (
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/profiler/profile"
@@ -199,52 +198,5 @@ func (q *verification) reportHoles(r *run, k *track, place uint64) {
 	}
 	for _, g := range gaps {
 		t.fault("%s lost %s inside the window%s", s.name, s.dispatches(g.from, g.to), hedge)
-	}
-}
-
-// checkEdges finds what one stream lacks from a time at which another shows the profiler to have been on.
-func (q *verification) checkEdges(r *run) {
-	opened, closed := int64(math.MaxInt64-edgeNs), int64(0)
-	for _, k := range r.tracks {
-		if kernels, from := k.timedPart(); len(kernels) > 0 {
-			opened, closed = min(opened, k.stream.ledger[from].start), max(closed, k.stream.launched[from+len(kernels)-1])
-		}
-	}
-	if !r.cutStart {
-		opened = 0
-	}
-	if !r.cutEnd {
-		closed = math.MaxInt64
-	}
-	for _, k := range r.tracks {
-		s := k.stream
-		from := s.warmup + uint64(sort.Search(len(s.ledger), func(i int) bool { return s.launched[i] > opened+edgeNs }))
-		to := s.warmup + uint64(sort.Search(len(s.ledger), func(i int) bool { return s.ledger[i].end() >= closed-edgeNs }))
-		var lost dispatchList
-		lost.add(from, min(to, k.first))
-		lost.add(max(from, k.end()), to)
-		if lost.count > 0 {
-			q.check.count.fault("%s lost %s, which ran while the profiler was on", s.name, lost.name(s))
-		}
-	}
-}
-
-// checkAbsentStreams is checkEdges for a run without records. It can tell only
-// that a worker was still at work when the window had opened.
-func (q *verification) checkAbsentStreams(r *run) {
-	opened := int64(math.MaxInt64)
-	for _, k := range r.tracks {
-		if end := k.stream.worker.endNs; end != nil && len(k.kernels) > 0 {
-			opened = min(opened, *end-(k.kernels[len(k.kernels)-1].start-k.kernels[0].start))
-		}
-	}
-	for _, k := range r.tracks {
-		end := k.stream.worker.endNs
-		if len(k.kernels) == 0 && k.stream.records.most > 0 && (!r.cutEnd && !r.cutStart || end == nil || *end-edgeNs > opened) {
-			q.check.count.fault("%s has no kernel in the window, but was at work in it", k.stream.name)
-		}
-	}
-	if len(r.tracks) > 1 {
-		q.check.count.skip("each stream's stretch is unbroken, but only their places in the records would show that they cover the same time")
 	}
 }

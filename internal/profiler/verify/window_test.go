@@ -74,6 +74,9 @@ func TestWindows(t *testing.T) {
 		{"a stream that starts late", func(r row) bool { return r.run == 0 && r.worker == 1 && r.sequence < 450 }, "count", "to 449, which ran while the profiler was on"},
 		{"a stream that ends early", func(r row) bool { return r.run == 2 && r.worker == 0 && r.sequence >= 99 }, "count", "run 2, worker 0 lost dispatches 99 to"},
 		{"a whole stream", func(r row) bool { return r.run == 2 && r.worker == 0 }, "count", "run 2, worker 0 lost dispatches 0 to"},
+		{"the last kernels of every stream", func(r row) bool { return r.kind == "kernel" && r.run == 2 && r.sequence >= 99 }, "count", "run 2, worker 1 lost dispatches 99 to"},
+		{"the kernels of the last run", func(r row) bool { return r.kind == "kernel" && r.run == 2 }, "count", "run 2, worker 1 lost dispatches 0 to"},
+		{"the kernels of the first run", func(r row) bool { return r.kind == "kernel" && r.run == 0 }, "count", "to 599, which ran while the profiler was on"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := simulate(t, 1, slices.Repeat([]phase{config(2, 600, tagged, paced)}, 3)...)
@@ -94,6 +97,15 @@ func TestAWindowWithoutTagsIsNotVouchedFor(t *testing.T) {
 	if want := []Stretch{{"worker 0", 301, "dispatches 100 to 400"}}; !slices.Equal(v.Window, want) {
 		t.Errorf("covers %v, want %v", v.Window, want)
 	}
+}
+
+func TestCallsPastAWindowsKernelsNeedRecords(t *testing.T) {
+	s := simulate(t, 1, config(1, 600, tagged, paced))
+	s.result.Records = nil
+	s.keep(0, s.kernel(0, 400).end)
+	wantStatus(t, s.verifyWindow(t, allColumns), Pass, "count")
+	s.drop(func(r row) bool { return r.kind == "kernel" && r.sequence > 200 })
+	wantStatus(t, s.verifyWindow(t, allColumns), NotCheckable, "count")
 }
 
 func TestPauses(t *testing.T) {
