@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/live/sample"
+	"github.com/gpuspin/gpuspin/internal/stress/model"
 	"github.com/gpuspin/gpuspin/results"
 )
 
@@ -20,6 +21,17 @@ type workerRecords struct {
 	// sampled means that the run left out batches on purpose, which held omittedItems.
 	sampled      bool
 	omittedItems uint64
+}
+
+// runIntervals is what the audit finds of one run's notes of intervals.
+type runIntervals struct {
+	// next is the number that the open interval should have, and batches counts its batches.
+	next    int
+	batches uint64
+	// end is that of the last interval.
+	end int64
+	// fault is the first that was found.
+	fault string
 }
 
 // A choice is the batches of one run that the budget has room for.
@@ -41,6 +53,7 @@ func (p *spanTree) audit(ctx context.Context) error {
 	budget := p.limits.defaultSpans / uint64(max(len(p.runs), 1))
 	var spans uint64
 	visit := func(r *record) error {
+		r.run.intervals.add(r, p.detail)
 		if r.worker == nil {
 			return nil
 		}
@@ -63,7 +76,7 @@ func (p *spanTree) audit(ctx context.Context) error {
 		c.batches = append(c.batches, c.sampler.Offer(summary, batchKey{r.batch.Worker, r.batch.Index}, r.run.shareAt(summary.End))...)
 		return nil
 	}
-	if p.detail == Run {
+	if len(p.files()) == 0 {
 		return nil
 	}
 	for _, path := range p.files() {
@@ -90,10 +103,27 @@ func (w *workerRecords) add(batch *results.Batch) bool {
 	}
 	w.missing, w.next = w.missing+batch.Index-w.next, batch.Index+1
 	w.items += uint64(len(batch.Kernels) + len(batch.Copies))
+	if batch.Program != nil {
+		w.items += uint64(len(batch.Program.Kernels))
+	}
 	for i := range batch.Launches {
 		w.dispatches += uint64(batch.Launches[i].Dispatches)
 	}
 	return true
+}
+
+func (n *runIntervals) add(r *record, detail Detail) {
+	switch {
+	case r.batch != nil:
+		n.batches++
+	case r.Interval == nil || n.fault != "":
+	case r.Interval.Number != n.next:
+		n.fault = fmt.Sprintf("interval %d in place of interval %d", r.Interval.Number, n.next)
+	case detail != Run && n.batches < r.Batches:
+		n.fault = fmt.Sprintf("%s missing in interval %d", quantity.Plural(r.Batches-n.batches, "batch"), n.next)
+	default:
+		*n = runIntervals{next: n.next + 1, end: r.Interval.EndUnixNs}
+	}
 }
 
 // shareAt is the share of the run's timed region that was over at a time.
@@ -113,22 +143,41 @@ func (c *choice) apply(run *runNode) {
 	}
 }
 
-// compare names the first few workers whose records are not what the result counts.
+// compare names the first few runs and workers whose records are not what the result counts.
 func (p *spanTree) compare(found map[*workerNode]*workerRecords) error {
 	const mostNamed = 4
 	var faults []error
 	for _, run := range p.runs {
-		for _, l := range run.workers {
-			if l.worker == nil || p.fileOf(run) == "" || len(faults) == mostNamed {
-				continue
-			}
-			if problem := deref(found[l]).problem(l); problem != "" {
-				faults = append(faults, fmt.Errorf("%s does not match the result, so the trace is incomplete: worker %d of run %s has %s",
-					p.fileOf(run), l.worker.Index, run.ID, problem))
+		report := func(part, problem string) {
+			if problem != "" && p.fileOf(run) != "" && len(faults) < mostNamed {
+				faults = append(faults, fmt.Errorf("%s does not match the result, so the trace is incomplete: %srun %s has %s", p.fileOf(run), part, run.ID, problem))
 			}
 		}
+		for _, l := range run.workers {
+			if l.worker != nil && p.detail != Run {
+				report(fmt.Sprintf("worker %d of ", l.worker.Index), deref(found[l]).problem(l))
+			}
+		}
+		report("", p.intervalProblem(run))
 	}
 	return errors.Join(faults...)
+}
+
+// intervalProblem covers the notes where they become spans, and in a checkpoint.
+// Its counts run ahead of its records, but its own interval is noted before it is written.
+func (p *spanTree) intervalProblem(run *runNode) string {
+	n := run.intervals
+	switch {
+	case !p.trace.Live && run.Status != results.Running:
+		return ""
+	case n.fault != "":
+		return n.fault
+	case n.next == 0 && run.Rank != deref(p.result.Job).Rank:
+		return "" // Another rank need not have kept notes.
+	case n.end < run.EndUnixNs:
+		return fmt.Sprintf("records that stop before the end of interval %d", n.next)
+	}
+	return ""
 }
 
 func (w workerRecords) problem(l *workerNode) string {
@@ -142,17 +191,30 @@ func (w workerRecords) problem(l *workerNode) string {
 	case w.repeated > 0:
 		return quantity.Plural(w.repeated, "batch") + " repeated or out of order"
 	case run.Status == results.Running:
-		return "" // Its records end wherever it was killed, and have yet to say if they are a sample.
+		return "" // Its records end wherever it was killed, so only its intervals can be checked.
 	case run.Workload == results.Dispatch && exact && !w.sampled && w.dispatches != worker.Dispatched:
 		return differ(w.dispatches, worker.Dispatched, "dispatch")
 	case run.Workload == results.Dispatch && worker.Timings.Kernel != nil && items != worker.Timings.Kernel.Count:
 		return differ(items, worker.Timings.Kernel.Count, "kernel")
 	case run.Workload == results.Copy && exact && items != copiesOf(run.Run, worker.Index):
 		return differ(items, copiesOf(run.Run, worker.Index), "copy")
+	case run.Stress != nil && !w.sampled && w.next < programsOf(run.Run, worker.Index):
+		return differ(w.next-w.missing, programsOf(run.Run, worker.Index), "program")
+	case run.Stress != nil && exact && deref(deref(deviceOf(run.Run, worker.Device)).WallClockKHz) != 0 && items != worker.Executed:
+		return differ(items, worker.Executed, "kernel")
 	case w.missing > 0 && !w.sampled:
 		return quantity.Plural(w.missing, "batch") + " missing"
 	}
 	return ""
+}
+
+// programsOf counts the programs that a worker must have recorded. Workers take turns.
+func programsOf(run *results.Run, worker int) uint64 {
+	programs, workers := run.Stress.Programs, uint64(len(run.Workers))
+	if check := deref(run.Stress.Failure).Check; check == model.HangCheck || check == model.ErrorCheck || check == model.CrashCheck {
+		programs -= min(programs, 1) // It may not have ended.
+	}
+	return (programs + workers - 1 - uint64(worker)) / workers
 }
 
 func copiesOf(run *results.Run, worker int) uint64 {

@@ -44,6 +44,9 @@ func TestLiveSpansAreThoseOfALaterExport(t *testing.T) {
 			continue
 		}
 		number := written/batchesEach - 1
+		if number == intervals-1 {
+			run.EndUnixNs = batch.SyncedUnixNs
+		}
 		note, _ := json.Marshal(live.Note{Interval: &live.Interval{
 			Run: run.ID, Number: number, StartUnixNs: batch.SyncedUnixNs - 1000, EndUnixNs: batch.SyncedUnixNs, Executed: 80,
 			Health: []results.Health{{Device: 3, Samples: []results.HealthSample{{TemperatureC: new(61.0)}}, Events: []results.HealthEvent{{UnixNs: batch.SyncedUnixNs, Name: "Xid 79"}}}},

@@ -39,7 +39,7 @@ func TestRecordsAreHeldToTheResultsCounts(t *testing.T) {
 	}{
 		"cut short":             {cut: 10, kernels: 9, words: "9 dispatches, and the result counts 10"},
 		"only the end mark cut": {cut: 2, kernels: 10},
-		"a checkpoint's":        {cut: 10, status: results.Running, kernels: 9},
+		"a checkpoint's, cut":   {cut: 10, status: results.Running, kernels: 9, words: "stop before the end of interval 0"},
 		"a stalled run's, cut":  {cut: 10, status: results.Stalled, kernels: 9, words: "9 kernels, and the result counts 10"},
 		"a block missing":       {change: func(b []*results.Batch) []*results.Batch { return slices.Delete(b, 4, 5) }, kernels: 9, words: "9 dispatches"},
 		"a block doubled":       {change: func(b []*results.Batch) []*results.Batch { return slices.Insert(b, 4, b[4]) }, kernels: 10, words: "1 batch repeated"},

@@ -303,8 +303,10 @@ func TestEveryChildLiesInsideItsParent(t *testing.T) {
 		return results.Kernel{StartUnixNs: moment.Draw(t, "start"), DurationNs: length.Draw(t, "duration")}
 	})
 	result, path := synthetic(t, shape{repeats: 2, workers: 2}), filepath.Join(t.TempDir(), "trace.json")
-	// A checkpoint is not held to its counts.
-	result.Runs[0].Status, result.Runs[1].Status = results.Running, results.Running
+	// Another rank's checkpoint is held to no counts or intervals.
+	for i := range result.Runs {
+		result.Runs[i].Status, result.Runs[i].Rank = results.Running, 1
+	}
 	batch := rapid.Custom(func(t *rapid.T) *results.Batch {
 		return &results.Batch{
 			Run: result.Runs[rapid.IntRange(0, 1).Draw(t, "run")].ID, Worker: rapid.IntRange(0, 1).Draw(t, "worker"),

@@ -53,7 +53,8 @@ type runNode struct {
 	// chosen, unless it is nil, has the only batches to send.
 	chosen map[batchKey]bool
 	// parent is the span that holds the run's run spans.
-	parent trace.SpanID
+	parent    trace.SpanID
+	intervals runIntervals
 }
 
 // A workerNode is the run span of one worker. A run that lists no

@@ -94,11 +94,14 @@ type Bar struct {
 	Count uint64
 }
 
-// A Note is stored among the batches of a records file, as JSON. One field is set.
+// A Note is stored among the batches of a records file, as JSON. It has Interval or Omitted.
 type Note struct {
 	// Interval follows the last batch that was collected in it.
 	Interval *Interval `json:"interval,omitempty"`
-	Omitted  *Omitted  `json:"omitted,omitempty"`
+	// Batches goes with Interval, and counts those of it that are in this file.
+	// Their indexes cannot show a loss, since a sample has gaps too.
+	Batches uint64   `json:"batches,omitempty"`
+	Omitted *Omitted `json:"omitted,omitempty"`
 }
 
 // Omitted counts what sampling left out of one worker's batches.

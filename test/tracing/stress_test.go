@@ -1,7 +1,6 @@
 package tracing_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,8 +13,7 @@ import (
 
 func TestRangesOfAProgramNestWithTheirKernels(t *testing.T) {
 	t.Parallel()
-	file := filepath.Join(t.TempDir(), "program.txt")
-	text := `load a outer_kernel
+	file := saveProgram(t, `load a outer_kernel
 load b inner_kernel
 load c loose_kernel
 stream s
@@ -28,10 +26,7 @@ pop
 thread t
   launch c per-thread
 end
-`
-	if err := os.WriteFile(file, []byte(text), 0o666); err != nil {
-		t.Fatal(err)
-	}
+`)
 	parents := func(spans []receiver.Span) map[string]string {
 		tree, found := receiver.Check(t, spans, ""), map[string]string{}
 		for _, span := range spans {

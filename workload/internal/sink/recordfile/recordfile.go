@@ -29,6 +29,8 @@ type Sink struct {
 	room    func() int64
 	// checkpoints says that intervals are noted, and sampled that batches were left out.
 	checkpoints, sampled bool
+	// batches counts those of the open interval.
+	batches uint64
 }
 
 // Create opens the file. If the disk fills up, Close cuts the file by as many
@@ -45,14 +47,16 @@ func Create(path string, checkpoints bool, room func() int64) (*Sink, error) {
 
 // Write appends a batch.
 func (s *Sink) Write(batch *results.Batch) {
+	s.batches++
 	_ = s.writer.Write(batch) // The writer returns its first error again from Close.
 }
 
 // Snapshot ends an interval, and puts the file so far where the checkpoint says it is.
 func (s *Sink) Snapshot(snapshot *live.Snapshot) {
-	if s.checkpoints && s.note(live.Note{Interval: &snapshot.Interval}) == nil && snapshot.Due {
+	if s.checkpoints && s.note(live.Note{Interval: &snapshot.Interval, Batches: s.batches}) == nil && snapshot.Due {
 		_ = s.file.Publish() // Close tries again.
 	}
+	s.batches = 0
 }
 
 // Omit notes what a sample lacks.
