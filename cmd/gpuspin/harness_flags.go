@@ -66,21 +66,21 @@ func (f formatFlag) print(m *measurement) error {
 // then prints it. Each step happens even if an earlier one failed.
 func (f *harnessFlags) measure(ctx context.Context, m *measurement, run runner, show func(*measurement) error) error {
 	entered, err := f.prepare(ctx, m)
+	bar := progress.New(m.term.stderr)
 	if err == nil {
-		bar := progress.New(m.term.stderr)
 		m.options.Notice = func(message string) { bar.Hide(func() { m.term.notice(message) }) }
 		m.options.Progress = bar.Set
 		m.result, err = run(ctx, m.options)
-		bar.Close()
 	}
 	if m.result != nil {
 		m.result.Command = m.command
 	}
-	// An export may take minutes, and the result must not depend on it. A pipe
-	// can take only one copy, and a failure here recurs below.
+	// An export may take minutes and standard error may block, and the result must
+	// not depend on either. A pipe can take only one copy, and a failure here recurs below.
 	if (m.options.Records != "" || m.options.Live.Checkpoints) && !atomicfile.InPlace(m.output) {
 		_ = m.save()
 	}
+	bar.Close()
 	for _, s := range slices.Backward(entered) {
 		err = errors.Join(err, s.after(ctx, m))
 	}

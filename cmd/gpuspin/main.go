@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuspin/gpuspin/internal/cli/exit"
 	"github.com/gpuspin/gpuspin/internal/cli/help"
+	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/internal/system/process"
 	"github.com/gpuspin/gpuspin/workload"
@@ -22,6 +23,7 @@ func main() {
 }
 
 func executeOnConsole(ctx context.Context, args []string) error {
+	context.AfterFunc(ctx, atomicfile.Hurry)
 	stdout := &checkedWriter{to: os.Stdout}
 	return stdout.check(execute(ctx, &console{stdout: stdout, stderr: os.Stderr}, args))
 }

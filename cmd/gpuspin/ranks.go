@@ -53,6 +53,9 @@ func (f *rankFlags) before(ctx context.Context, m *measurement) error {
 	if err := m.term.files.Output("--output", m.output); err != nil {
 		return err
 	}
+	if paths.Redirected(m.options.Records) {
+		return exit.Usage.Errorf("--records names the file that standard output or error goes to, so printing would damage it")
+	}
 	return m.term.files.Output("--records", m.options.Records)
 }
 

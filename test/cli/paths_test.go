@@ -93,3 +93,10 @@ func TestPeakRepeatsItsOptionsInTheRerunLine(t *testing.T) {
 	programs.WantText(t, line, "gpuspin run --backend=cpu --devices=0 --stall-timeout=1m30s --bind=auto ")
 	gpuspin(t, 0, strings.TrimPrefix(line, "gpuspin "))
 }
+
+func TestRecordsMayNotShareAFileWithWhatIsPrinted(t *testing.T) {
+	t.Parallel()
+	for _, redirect := range []string{">r.bin", "2>r.bin"} {
+		programs.Run(t, 2, programs.Command(t, onCPU, "sh", "-c", `"$0" run -n 5 --records r.bin `+redirect, programs.Path(t, "gpuspin")))
+	}
+}

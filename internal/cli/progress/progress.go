@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -12,17 +13,26 @@ import (
 )
 
 const (
-	showAfter = time.Second
-	steps     = 1000
+	showAfter   = time.Second
+	steps       = 1000
+	mostWaiting = 1000
 )
 
-// A Bar appears only on a terminal, and only once a run proves long.
+// A Bar appears only on a terminal, and only once a run proves long. It writes
+// on other goroutines, so a paused terminal or a full pipe cannot hold up a run.
 type Bar struct {
 	out    io.Writer
 	showAt time.Time // zero for never
 
-	mu  sync.Mutex
 	bar *progressbar.ProgressBar
+
+	writes  sync.WaitGroup
+	waiting atomic.Int64
+
+	mu     sync.Mutex
+	closed bool
+	// last is closed when the latest write is done.
+	last chan struct{}
 }
 
 // New returns a bar that draws on out, if that is a terminal.
@@ -42,11 +52,12 @@ func OnTerminal(out io.Writer) bool {
 
 // Set takes the share of the work that is done, from 0 to 1.
 func (p *Bar) Set(done float64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.showAt.IsZero() || time.Now().Before(p.showAt) {
-		return
+	if !p.showAt.IsZero() && time.Now().After(p.showAt) && p.waiting.Load() == 0 {
+		p.later(func() { p.draw(done) })
 	}
+}
+
+func (p *Bar) draw(done float64) {
 	if p.bar == nil {
 		p.bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(p.out),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false))
@@ -58,19 +69,42 @@ func (p *Bar) Set(done float64) {
 }
 
 // Hide clears the bar while write prints, so that the two do not share a line.
+// Until Close it does not wait for write, and drops it if too many are waiting.
 func (p *Bar) Hide(write func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.clear()
-	write()
+	if !p.later(func() { p.clear(); write() }) {
+		p.writes.Wait()
+		write()
+	}
 }
 
-// Close removes the bar for good.
+// Close waits for all that was written, and removes the bar for good.
 func (p *Bar) Close() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.closed = true
+	p.mu.Unlock()
+	p.writes.Wait()
 	p.clear()
-	p.showAt, p.bar = time.Time{}, nil
+}
+
+// later runs writes in order, off the caller's goroutine. It is false after Close.
+func (p *Bar) later(write func()) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.waiting.Load() == mostWaiting {
+		return !p.closed
+	}
+	previous, done := p.last, make(chan struct{})
+	p.last = done
+	p.waiting.Add(1)
+	p.writes.Go(func() {
+		if previous != nil {
+			<-previous
+		}
+		write()
+		p.waiting.Add(-1)
+		close(done)
+	})
+	return true
 }
 
 func (p *Bar) clear() {

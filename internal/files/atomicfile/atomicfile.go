@@ -4,7 +4,6 @@ package atomicfile
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -55,11 +54,7 @@ func check(path string) error {
 
 func write(path string, fill func(io.Writer) error) error {
 	if InPlace(path) {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(buffered(file, fill), file.Close())
+		return writeInPlace(path, fill)
 	}
 	draft, err := newDraft(path)
 	if err != nil {
@@ -79,7 +74,7 @@ func InPlace(path string) bool {
 	return err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/"))
 }
 
-func buffered(file *os.File, fill func(io.Writer) error) error {
+func buffered(file io.Writer, fill func(io.Writer) error) error {
 	out := bufio.NewWriterSize(file, 64<<10)
 	if err := fill(out); err != nil {
 		return err

@@ -75,6 +75,11 @@ func (s *Set) add(flag, path string, shared bool) error {
 	return nil
 }
 
+// Redirected reports whether path is a plain file that standard output or error goes to.
+func Redirected(path string) bool {
+	return path != "" && !atomicfile.InPlace(path) && (sameFile(path, "/dev/stdout") || sameFile(path, "/dev/stderr"))
+}
+
 // sameFile also compares files that do not exist yet, by their folder and name.
 func sameFile(a, b string) bool {
 	fileA, nameA := identify(a)
