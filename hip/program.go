@@ -61,7 +61,7 @@ func (d programDevice) Features() program.Features {
 		features &^= program.Partitions
 	}
 	if !d.runtime.row.IsGPU() {
-		features &^= program.Cooperative
+		features &^= program.NeedGPU
 	}
 	return features
 }
@@ -180,6 +180,8 @@ func (r *programRun) Progress() uint64 {
 	}
 	return progress
 }
+
+func (r *programRun) Signed() int { return r.signed }
 
 func (r *programRun) Pausing() bool {
 	for i, thread := range r.plan.Threads {

@@ -40,7 +40,6 @@ type StressDetail struct {
 	Operations    uint64 `json:"operations"`
 	Copies        uint64 `json:"copies"`
 	HostFunctions uint64 `json:"host_functions"`
-	// Memsets includes the one that clears each program's counters.
 	Memsets uint64 `json:"memsets"`
 	// Ordered counts the kernels whose order was checked. The rest sign the
 	// ledger exactly as another that may run at the same time, and are only counted.

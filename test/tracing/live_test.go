@@ -223,3 +223,43 @@ func TestAStoppedProcessHasNotStalled(t *testing.T) {
 		t.Errorf("the pace is %+v", pace)
 	}
 }
+
+func TestASlowRunWithNoSyncsHasRecordsAtACheckpoint(t *testing.T) {
+	t.Parallel()
+	// A full batch would take 100 s.
+	s := startSoak(t, "run -t 1 --rate 10 --sync-every 0 --duration 1h --interval 100ms -o r.json --records r.records")
+	s.awaitLines(t, 8, "latency p50")
+	s.end(t, syscall.SIGKILL)
+	dir := gpuspin(t, 0, nil, "export --trace-file t.json "+filepath.Join(s.Dir, "r.json")).Dir
+	if len(named(receiver.ReadFile(t, filepath.Join(dir, "t.json")), "kernel")) == 0 {
+		t.Error("the checkpoint has no kernel")
+	}
+}
+
+func TestALongProgramIsCountedWhileItRuns(t *testing.T) {
+	t.Parallel()
+	long := saveProgram(t, "load k kernel\nrepeat 10000\nlaunch k default spin=20ms\nsync default\nend\n")
+	s := startSoak(t, "stress --interval 100ms -o r.json --program "+long)
+	for strings.Contains(s.awaitLines(t, 1, "executed"), " 0 executed") {
+		t.Log("no kernel has ended yet")
+	}
+	s.end(t, syscall.SIGTERM)
+	if got := (programs.Outcome{Dir: s.Dir}).Result(t, "r.json").Runs[0].Totals; got.Executed == 0 || got.Executed >= 10000 || got.Dispatched != 10000 {
+		t.Errorf("%d of %d ran", got.Executed, got.Dispatched)
+	}
+}
+
+func TestASignalEndsTheWaitForAPipe(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"-o", "--trace-file"} {
+		pipe := filepath.Join(t.TempDir(), "pipe")
+		if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		s := startSoak(t, "run -t 1 --rate 100 --duration 1h --interval 100ms "+flag+" "+pipe)
+		s.awaitLines(t, 1, "dispatches/s")
+		if code, stderr := s.end(t, syscall.SIGTERM); code != 143 || !strings.Contains(stderr, "nothing is reading it") {
+			t.Errorf("%s: exit %d:\n%s", flag, code, stderr)
+		}
+	}
+}

@@ -24,6 +24,8 @@ type Run interface {
 	Wait(most time.Duration) bool
 	// Progress grows with every call that returns and every kernel that ends.
 	Progress() uint64
+	// Signed is how many kernels the last Progress found in the ledger.
+	Signed() int
 	// Calls says what each thread that has not ended is doing, and at which lines.
 	Calls() (text string, lines []int)
 	// Pausing reports whether a thread is in a pause or a resume, where a profiler may write a whole report.

@@ -34,6 +34,8 @@ const (
 	AllFeatures Features = 1<<iota - 1
 	// Graphs are the features that bring a plain chain of kernel nodes with them.
 	Graphs = GraphShapes | GraphUpdate | GraphNodeToggle | GraphConditional
+	// NeedGPU are the features that the CPU device lacks.
+	NeedGPU = Partitions | Cooperative
 )
 
 var featureNames = []string{
@@ -89,6 +91,16 @@ func (p Program) Features() Features {
 		used |= GraphShapes
 	}
 	return used
+}
+
+// FirstUse returns the line of the first operation that by itself uses one of the features, or 0.
+func (p Program) FirstUse(features Features) int {
+	for op := range p.All() {
+		if _, used := (Program{*op}).strip(0); op.Body == nil && used&features != 0 {
+			return op.Line
+		}
+	}
+	return 0
 }
 
 // Without returns a copy that does not use the given features. Operations that

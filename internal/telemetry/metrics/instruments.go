@@ -30,7 +30,7 @@ type instrument struct {
 
 var (
 	dispatches   = instrument{counter, "gpuspin.dispatches", "{dispatch}", "Timed dispatches that the device's ledger has recorded."}
-	transferred  = instrument{counter, "gpuspin.transferred", "By", "Bytes of timed copies and collectives."}
+	transferred  = instrument{counter, "gpuspin.transferred", "By", "Bytes of timed copies, and of collectives both out of place and in place."}
 	faults       = instrument{counter, "gpuspin.errors", "{error}", "Lost and doubled dispatches, and wrong bytes or elements."}
 	dispatchRate = instrument{gauge, "gpuspin.dispatch.rate", "{dispatch}/s", "The dispatch rate of the last interval."}
 	transferRate = instrument{gauge, "gpuspin.transfer.rate", "By/s", "The transfer rate of the last interval."}

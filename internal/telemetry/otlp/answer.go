@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	colmetricpb "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	coltracepb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
@@ -162,7 +163,12 @@ func decodeResponse(body []byte) (response *coltracepb.ExportTraceServiceRespons
 	if len(bytes.TrimSpace(body)) == 0 || protojson.Unmarshal(body, response) == nil {
 		return response, true
 	}
-	ok = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, response) == nil || proto.Unmarshal(body, response) == nil
+	lenient, forMetrics := protojson.UnmarshalOptions{DiscardUnknown: true}, new(colmetricpb.ExportMetricsServiceResponse)
+	ok = lenient.Unmarshal(body, response) == nil || proto.Unmarshal(body, response) == nil
+	// The response for metrics differs only in JSON, by the name of its count.
+	if partial := response.GetPartialSuccess(); partial != nil && lenient.Unmarshal(body, forMetrics) == nil {
+		partial.RejectedSpans += forMetrics.GetPartialSuccess().GetRejectedDataPoints()
+	}
 	return response, ok && response.GetPartialSuccess() != nil
 }
 

@@ -302,7 +302,8 @@ func TestAnOKCountsOnlyWithAnOTLPResponse(t *testing.T) {
 	for body, want := range map[string]uint64{
 		"": 5, "\n": 5, "{}": 5, `{"partialSuccess":{},"later":1}`: 5, "\n\x00": 5,
 		`{"partialSuccess":{"rejectedSpans":"2"}}`: 3, "\n\x02\b\x02": 3,
-		"upstream connect error": 0, "hi": 0, `{"error":"please log in"}`: 0, "<html>Log in": 0, "[]": 0,
+		`{"partialSuccess":{"rejectedDataPoints":"2"}}`: 3,
+		"upstream connect error":                        0, "hi": 0, `{"error":"please log in"}`: 0, "<html>Log in": 0, "[]": 0,
 	} {
 		for _, media := range []string{"text/plain", "application/json", "application/x-protobuf", "application/octet-stream"} {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

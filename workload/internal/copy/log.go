@@ -52,7 +52,8 @@ func (g *copyLog) follow(over <-chan int64) {
 }
 
 func (g *copyLog) add(lane int, round uint64, begin, end int64) {
-	if len(g.batch.Copies) == live.BatchSize {
+	copies := g.batch.Copies
+	if len(copies) == live.BatchSize || len(copies) > 0 && harness.UnixNs(begin)-copies[0].StartUnixNs >= g.worker.run.h.LongestBatchNs() {
 		g.flush(0)
 	}
 	g.batch.Copies = append(g.batch.Copies, results.Copied{

@@ -60,7 +60,7 @@ func (t *timeline) addToBatch(held *heldLaunch, records []hip.Record, offset int
 	if held.kernels > 0 {
 		b.summary.End = max(b.summary.End, held.last+offset)
 	}
-	if held.synced != 0 || b.dispatches >= live.BatchSize {
+	if held.synced != 0 || b.dispatches >= live.BatchSize || held.begin-b.summary.Start >= t.longestBatchNs {
 		t.closeBatch(a)
 	}
 }

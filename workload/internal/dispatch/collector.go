@@ -39,7 +39,7 @@ type collector struct {
 func newCollector(d *dispatchRun, runID string, device *hip.Device) *collector {
 	return &collector{
 		dispatch: d, device: device,
-		timeline: newTimeline(runID, device.Info().WallClockKHz, d.config.Rate != 0, d.h.Records()),
+		timeline: newTimeline(runID, device.Info().WallClockKHz, d.config.Rate != 0, d.h.Records(), d.h.LongestBatchNs()),
 	}
 }
 

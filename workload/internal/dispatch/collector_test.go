@@ -32,7 +32,7 @@ func BenchmarkCollector(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		line, a := newTimeline("", 1e6, false, nil), newWorkerStats(&worker{}, streams)
+		line, a := newTimeline("", 1e6, false, nil, 0), newWorkerStats(&worker{}, streams)
 		b.StartTimer()
 		records += loop.Collect(true, func(launch *hip.Launch) { line.add(a, launch) })
 		b.StopTimer()

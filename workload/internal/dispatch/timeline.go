@@ -25,9 +25,10 @@ const (
 // the clocks is known only at the end of a window, so whatever needs both
 // clocks waits here until then.
 type timeline struct {
-	runID   string
-	records *sink.Queue
-	paced   bool
+	runID          string
+	records        *sink.Queue
+	paced          bool
+	longestBatchNs int64
 	// nsPerTick is 0 if the device's rate is unknown, and then so are its times.
 	nsPerTick float64
 	// Device times are nanoseconds since origin started.
@@ -54,8 +55,8 @@ type heldLaunch struct {
 	first, last, previous int64
 }
 
-func newTimeline(runID string, wallClockKHz int, paced bool, records *sink.Queue) *timeline {
-	t := &timeline{runID: runID, records: records, paced: paced, clock: clockmap.New(), launches: make([]heldLaunch, 0, windowLaunches)}
+func newTimeline(runID string, wallClockKHz int, paced bool, records *sink.Queue, longestBatchNs int64) *timeline {
+	t := &timeline{runID: runID, records: records, paced: paced, longestBatchNs: longestBatchNs, clock: clockmap.New(), launches: make([]heldLaunch, 0, windowLaunches)}
 	if wallClockKHz != 0 {
 		t.nsPerTick = 1e6 / float64(wallClockKHz)
 	}

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"math"
 
 	"github.com/gpuspin/gpuspin/hip"
 	"github.com/gpuspin/gpuspin/internal/cli/setting"
@@ -119,4 +120,13 @@ func (h *Harness) openRecordsFile(path string) (*recordfile.Sink, error) {
 		return nil, setting.Errorf("%s: %w", setting.Field("Records"), got.err)
 	}
 	return got.file, nil
+}
+
+// LongestBatchNs is the time after which a batch of records ends early, so that
+// a slow run with no syncs still has records at each checkpoint.
+func (h *Harness) LongestBatchNs() int64 {
+	if !h.options.Live.Checkpoints {
+		return math.MaxInt64
+	}
+	return int64(h.options.Live.Interval / 2)
 }

@@ -28,6 +28,7 @@ type Engine struct {
 // A subject is a program that is ready to run.
 type subject struct {
 	text     string
+	program  program.Program
 	features program.Features
 	plan     *model.Plan
 	// seed is nil for a program from a file.
@@ -55,7 +56,7 @@ func (e *Engine) Check(c results.StressConfig) (results.StressConfig, error) {
 	if e.files == nil {
 		e.files = map[string]*subject{}
 	}
-	e.files[c.Program] = &subject{text: file.Text, features: file.Program.Features(), plan: file.Plan}
+	e.files[c.Program] = &subject{text: file.Text, program: file.Program, features: file.Program.Features(), plan: file.Plan}
 	return c, nil
 }
 
@@ -75,7 +76,11 @@ func (e *Engine) Prepare(h *harness.Harness, configs []results.StressConfig) ([]
 	for _, config := range configs {
 		_, err := generate.OptionsOf(config, h.Backend().Name, lacking)
 		if file := e.files[config.Program]; file != nil && file.features&lacking != 0 {
-			err = fmt.Errorf("%s: the %s backend lacks %s", config.Program, h.Backend().Name, file.features&lacking)
+			place := config.Program
+			if line := file.program.FirstUse(lacking); line != 0 {
+				place += fmt.Sprint(":", line)
+			}
+			err = fmt.Errorf("%s: the %s backend lacks %s", place, h.Backend().Name, file.features&lacking)
 		}
 		if err != nil {
 			return nil, exit.Usage.Wrap(err)
@@ -111,7 +116,7 @@ func (e *Engine) Run(h *harness.Harness, config results.StressConfig, run *resul
 		if p == nil {
 			return nil, exit.Usage.Wrap(errors.New("no program can be made from these features"))
 		}
-		return &subject{p.String(), p.Features(), plan, new(config.Seed + n)}, nil
+		return &subject{p.String(), p, p.Features(), plan, new(config.Seed + n)}, nil
 	}
 	return r.execute(run)
 }
