@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,23 +27,39 @@ type programFlags struct {
 	Seed       uint64          `default:"1" placeholder:"N" help:"The first program's seed. Each later program has the next."`
 	Features   []string        `placeholder:"LIST" help:"Use only these features (default all that the backend has)."`
 	Without    []string        `placeholder:"LIST" help:"Leave these features out. events+copies leaves out only programs with both."`
-	Operations flagvalue.Count `default:"80" placeholder:"N" help:"About the most lines in a program."`
+	Operations flagvalue.Count `default:"80" placeholder:"N" help:"The most lines to aim for. A large graph adds more."`
 	Program    string          `placeholder:"FILE" help:"Run this program, and no generated one."`
 	Jobs       int             `placeholder:"N" help:"Processes that try programs side by side (default 3 for every 4 CPUs, from 2 to 12)."`
 }
 
-func (f *programFlags) config(term *console) (results.StressConfig, error) {
+func (f *programFlags) config(term *console, parsed *kong.Context, dir string) (results.StressConfig, error) {
 	config := results.DefaultStress()
 	config.Seed, config.Operations, config.Program = f.Seed, int(f.Operations), f.Program
 	config.Features, config.Without = strings.Join(f.Features, ","), strings.Join(f.Without, ",")
 	term.files.Input(f.Program)
-	switch {
-	case f.Program != "" && config.Features+config.Without != "":
-		return config, exit.Usage.Errorf("--features and --without choose generated programs, so they do not go with --program")
+	switch generating := firstTyped(parsed, "features", "without", "seed", "operations", "threads"); {
+	case f.Program == "" && firstTyped(parsed, "program") != "":
+		return config, exit.Usage.Errorf("--program is empty")
+	case f.Program != "" && generating != "":
+		return config, exit.Usage.Errorf("--%s is for generated programs, so it does not go with --program", generating)
 	case f.Jobs < 0 || f.Jobs > 64:
 		return config, exit.Usage.Errorf("--jobs: %d is not from 1 to 64", f.Jobs)
 	}
+	if err := hunt.CheckDir(dir); err != nil {
+		return config, exit.Usage.Errorf("--dir: %w", err)
+	}
 	return config, nil
+}
+
+// firstTyped returns the first of these flags that is on the command line, or "".
+// One from a file or the environment may be meant for another use.
+func firstTyped(parsed *kong.Context, names ...string) string {
+	for _, step := range parsed.Path {
+		if step.Flag != nil && !step.Resolved && slices.Contains(names, step.Flag.Name) {
+			return step.Flag.Name
+		}
+	}
+	return ""
 }
 
 type stressCmd struct {
@@ -69,8 +86,8 @@ func (c *stressCmd) AfterApply(parsed *kong.Context) error {
 	return nil
 }
 
-func (c *stressCmd) Run(ctx context.Context, m *measurement) error {
-	config, err := c.config(m.term)
+func (c *stressCmd) Run(ctx context.Context, m *measurement, parsed *kong.Context) error {
+	config, err := c.config(m.term, parsed, c.Dir)
 	if err != nil {
 		return err
 	}
@@ -81,7 +98,10 @@ func (c *stressCmd) Run(ctx context.Context, m *measurement) error {
 	config.Threads, config.Programs = int(c.Threads), uint64(*cmp.Or(c.Programs, new(flagvalue.Count(config.Programs))))
 	config.HangNs = int64(c.Hang)
 	config.DurationNs, budget = int64(*cmp.Or(c.Duration, new(time.Duration))), *cmp.Or(c.Budget, &budget)
+	ofARun := firstTyped(parsed, "output", "records", "trace-file", "otlp", "otlp-metrics", "expect", "format")
 	switch {
+	case c.Emit != "" && ofARun != "":
+		return exit.Usage.Errorf("--emit prints a program and runs nothing, so it does not go with --%s", ofARun)
 	case c.Duration != nil && *c.Duration <= 0:
 		return exit.Usage.Errorf("--duration must be more than 0")
 	case budget < 0:

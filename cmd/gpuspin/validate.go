@@ -74,7 +74,7 @@ func (c *validateCmd) Run(ctx context.Context, term *console, parsed *kong.Conte
 		return exit.Usage.Wrap(err)
 	}
 	if c.Stress {
-		return c.search(ctx, term)
+		return c.search(ctx, term, parsed)
 	}
 	gates, gateArgs, err := c.gates(parsed, c.FindLimit)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -29,20 +28,16 @@ type searchFlags struct {
 
 // checkSearch refuses flags that would be ignored.
 func (c *validateCmd) checkSearch(parsed *kong.Context) error {
-	typed := func(name string) bool {
-		return slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool { return step.Flag != nil && step.Flag.Name == name && !step.Resolved })
+	if flag := firstTyped(parsed, "budget", "programs", "seed", "features", "without", "operations", "jobs"); flag != "" && !c.Stress {
+		return fmt.Errorf("--%s needs --stress", flag)
 	}
-	var foreign []string
-	if !c.Stress {
-		foreign = []string{"budget", "programs", "seed", "features", "without", "operations", "jobs"}
-	}
-	if i := slices.IndexFunc(foreign, typed); i >= 0 {
-		return fmt.Errorf("--%s needs --stress", foreign[i])
+	if c.Program == "" && firstTyped(parsed, "program") != "" {
+		return errors.New("--program is empty")
 	}
 	if !c.Stress && c.Program == "" {
 		return nil
 	}
-	foreign = []string{"suite", "scenario", "find-limit"}
+	foreign := []string{"suite", "scenario", "find-limit"}
 	if c.Stress {
 		foreign = append(foreign, "attempts", "keep", "repeat", "expect", "max-slowdown")
 	}
@@ -51,9 +46,9 @@ func (c *validateCmd) checkSearch(parsed *kong.Context) error {
 			foreign = append(foreign, axis.Flag)
 		}
 	}
-	switch i := slices.IndexFunc(foreign, typed); {
-	case i >= 0:
-		return fmt.Errorf("--%s does not go with --stress or --program", foreign[i])
+	switch flag := firstTyped(parsed, foreign...); {
+	case flag != "":
+		return fmt.Errorf("--%s does not go with --stress or --program", flag)
 	case len(c.Threads) > 1:
 		return errors.New("--threads takes one value with --stress: the most that a program runs side by side")
 	case c.Budget <= 0:
@@ -70,8 +65,8 @@ func (c *validateCmd) programWorkload() ([]validate.Workload, error) {
 	return []validate.Workload{validate.Program(c.Program, file.Text, file.Program.Has(program.Pause, program.Resume))}, nil
 }
 
-func (c *validateCmd) search(ctx context.Context, term *console) error {
-	config, err := c.config(term)
+func (c *validateCmd) search(ctx context.Context, term *console, parsed *kong.Context) error {
+	config, err := c.config(term, parsed, c.Dir)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func stress(t *testing.T, code int, env []string, args ...string) (*results.Resu
 
 func onCPU(t *testing.T, args ...string) *results.Run {
 	t.Helper()
-	result, _ := stress(t, 0, nil, append([]string{"--backend=cpu", "--operations=30", "--threads=2"}, args...)...)
+	result, _ := stress(t, 0, []string{"GPUSPIN_OPERATIONS=30", "GPUSPIN_THREADS=2"}, append([]string{"--backend=cpu"}, args...)...)
 	return &result.Runs[0]
 }
 
@@ -69,7 +69,7 @@ func TestFlagsChooseThePrograms(t *testing.T) {
 
 func TestEmittedProgramIsTheOneThatItsSeedRuns(t *testing.T) {
 	t.Parallel()
-	choice := []string{"--operations=30", "--threads=2", "--without=partitions,cooperative"}
+	choice := []string{"--operations=30", "--threads=2", "--backend=cpu"}
 	var kernels uint64
 	for _, seed := range []string{"--seed=7", "--seed=8"} {
 		text := programs.Gpuspin(t, 0, nil, append([]string{"stress", "--emit=program", seed}, choice...)...).Stdout
@@ -115,10 +115,15 @@ func TestBadInputExitsWith2(t *testing.T) {
 	cooperative := save(t, "load k kernel\nlaunch k default cooperative\n")
 	for _, c := range []struct{ args, want string }{
 		{"--features=partitions", "the cpu backend lacks partitions"},
-		{"--program=" + cooperative, "the cpu backend lacks cooperative"},
+		{"--program=" + cooperative, cooperative + ":2: the cpu backend lacks cooperative"},
+		{"--emit=program --features=partitions", "the cpu backend lacks partitions"},
+		{"--emit=program -o r.json", "does not go with --output"},
+		{"--seed=3 --program=" + cooperative, "--seed is for generated programs"},
+		{"--program=", "--program is empty"},
+		{"--dir=" + cooperative, "--dir: "},
 		{"--features=event", `there is no feature "event"`},
 		{"--without=events+copy", `there is no feature "copy"`},
-		{"--features=events --program=" + cooperative, "do not go with --program"},
+		{"--features=events --program=" + cooperative, "does not go with --program"},
 		{"--programs=1 --duration=1s", "--duration"},
 		{"--duration=0s", "--duration must be more than 0"},
 		{"--threads=65", "--threads"},

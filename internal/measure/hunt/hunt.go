@@ -18,6 +18,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpuspin/gpuspin/internal/cli/quantity"
 	"github.com/gpuspin/gpuspin/internal/files/atomicfile"
 	"github.com/gpuspin/gpuspin/internal/stress/emit"
@@ -73,15 +75,23 @@ type finding struct {
 	avoid    generate.Combination
 }
 
+// CheckDir makes the folder of Options.Dir, so that a bad one is refused before it can cost a search.
+func CheckDir(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return unix.Access(dir, unix.W_OK)
+}
+
 // New returns a hunt with no faults.
 func New(options Options) *Hunt {
 	if options.Jobs == 0 {
 		options.Jobs = min(max(runtime.NumCPU()*3/4, 2), 12)
 	}
 	return &Hunt{Options: options, slots: make(chan struct{}, options.Jobs), folder: sync.OnceValues(func() (string, error) {
-		if err := os.MkdirAll(filepath.Join(options.Dir, "."), 0o777); err != nil {
-			return "", err
-		}
 		dir, err := os.MkdirTemp(options.Dir, "gpuspin-faults-")
 		if err != nil {
 			return "", err
@@ -135,11 +145,15 @@ func (h *Hunt) narrow(ctx context.Context, f *finding) {
 		f.shrinker.Narrow(ctx)
 	}
 	p := f.shrinker.Program()
-	if p.String() != before {
+	if p.String() != before || f.Reproduced == 0 && ctx.Err() != nil {
 		f.Reproduced, f.Tries = 0, 0
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if ctx.Err() != nil {
+		h.Notice(fmt.Sprintf("there was no time to find which features the %s fault needs", f.Check))
+		return
+	}
 	f.narrowed, f.avoid = true, generate.Combination{Features: p.Features(), Concurrent: p.Has(program.NewThread)}
 	h.Notice(fmt.Sprintf("the %s fault needs %s", f.Check, describeNeeds(f.avoid)))
 }

@@ -8,19 +8,27 @@ import (
 	"github.com/gpuspin/gpuspin/internal/stress/generate"
 	"github.com/gpuspin/gpuspin/internal/stress/model"
 	"github.com/gpuspin/gpuspin/internal/stress/program"
+	"github.com/gpuspin/gpuspin/internal/system/backend"
 	"github.com/gpuspin/gpuspin/results"
 )
 
 // Text returns a config's first program. form is "program", or the name of a dialect.
-func Text(form, backend string, config results.StressConfig) (string, error) {
+func Text(form, backendName string, config results.StressConfig) (string, error) {
 	dialect := new(Dialect)
-	// What a seed gives depends on what the backend has.
-	if i := slices.IndexFunc(Dialects, func(d *Dialect) bool { return d.Name == form || form == "program" && d.Name == backend }); i >= 0 {
+	if i := slices.IndexFunc(Dialects, func(d *Dialect) bool { return d.Name == form }); i >= 0 {
 		dialect = Dialects[i]
 	} else if form != "program" {
 		return "", fmt.Errorf("--emit: %q is not program, %s or %s", form, Dialects[0].Name, Dialects[1].Name)
 	}
-	p, plan, err := first(config, dialect)
+	// What a seed gives depends on what the backend has.
+	if !slices.Contains(backend.All, backend.Named(backendName)) {
+		backendName = dialect.Name
+	}
+	lacking := dialect.Lacking | DialectOf(backendName).Lacking
+	if backend.Named(backendName).IsCPU() {
+		lacking |= program.NeedGPU
+	}
+	p, plan, err := first(config, backendName, lacking)
 	switch {
 	case err != nil:
 		return "", err
@@ -30,7 +38,7 @@ func Text(form, backend string, config results.StressConfig) (string, error) {
 	return dialect.Source(p, plan, "")
 }
 
-func first(config results.StressConfig, dialect *Dialect) (program.Program, *model.Plan, error) {
+func first(config results.StressConfig, backendName string, lacking program.Features) (program.Program, *model.Plan, error) {
 	if config.Program != "" {
 		file, err := model.Read(config.Program)
 		if err != nil {
@@ -38,7 +46,7 @@ func first(config results.StressConfig, dialect *Dialect) (program.Program, *mod
 		}
 		return file.Program, file.Plan, nil
 	}
-	options, err := generate.OptionsOf(config, dialect.Name, dialect.Lacking)
+	options, err := generate.OptionsOf(config, backendName, lacking)
 	if err != nil {
 		return nil, nil, err
 	}
