@@ -217,4 +217,3 @@ func (r *stressRun) await(t *watchdog.Task, a attempt) error {
 	}
 	return nil
 }
-
