@@ -40,7 +40,7 @@ type StressDetail struct {
 	Operations    uint64 `json:"operations"`
 	Copies        uint64 `json:"copies"`
 	HostFunctions uint64 `json:"host_functions"`
-	Memsets uint64 `json:"memsets"`
+	Memsets       uint64 `json:"memsets"`
 	// Ordered counts the kernels whose order was checked. The rest sign the
 	// ledger exactly as another that may run at the same time, and are only counted.
 	Ordered uint64 `json:"ordered"`

@@ -97,11 +97,12 @@ func programsRun(result *results.Result) (n uint64) {
 
 func TestAllProgramsRunOnceTheBudgetIsSpent(t *testing.T) {
 	t.Parallel()
-	result, _ := stress(t, 1, mock.StressDriver(t, mock.StaleFunction, mock.DisabledNodeRuns), append([]string{"--budget=1ns"}, search...)...)
+	result, outcome := stress(t, 1, mock.StressDriver(t, mock.StaleFunction, mock.DisabledNodeRuns), append([]string{"--budget=1ns"}, search...)...)
+	programs.WantText(t, outcome.Stderr, "no time to find which features")
 	checks := map[string]bool{}
 	for _, fault := range result.Faults {
 		checks[fault.Check] = true
-		if fault.Minimal {
+		if fault.Minimal || fault.Reproduced != fault.Tries {
 			t.Errorf("there was no time to cut down %+v", fault)
 		}
 	}
