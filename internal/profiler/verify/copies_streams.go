@@ -124,15 +124,27 @@ func (r *copyRun) checkUntimed() {
 			continue
 		}
 		var parts []int
+		beside := 0
 		for _, stream := range r.streams {
 			if n := len(slices.DeleteFunc(slices.Clone(stream), func(c tracedCopy) bool { return !kind.fits(c.lane) })); n > 0 {
 				parts = append(parts, n)
+				if r.hasTimed(stream) {
+					beside++
+				}
 			}
 		}
-		if len(parts) > 0 && slices.Min(parts) != slices.Max(parts) {
+		// All lie beside timed copies, or none does. Only threads show that no stream's id was used again.
+		mixed := beside > 0 && beside < len(parts) && r.fields.Has(profile.HasThread)
+		if mixed || len(parts) > 0 && slices.Min(parts) != slices.Max(parts) {
 			r.check.copies.fault("%ssome of the %s that %s lie on the wrong stream", r.prefix, quantity.Plural(group.Count, kind.String()), group.Purpose)
 		}
 	}
+}
+
+func (r *copyRun) hasTimed(stream []tracedCopy) bool {
+	return slices.ContainsFunc(r.source.Copy.Copies, func(group results.CopyCount) bool {
+		return group.Purpose == "timed" && group.Count > 0 && slices.ContainsFunc(stream, func(c tracedCopy) bool { return r.kindOf(group).fits(c.lane) })
+	})
 }
 
 // share gives the kind of a worker's copies, and how many each of its streams made. It

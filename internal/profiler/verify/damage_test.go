@@ -40,6 +40,9 @@ func damage(t *rapid.T, rows []row, leastNs int64) ([]row, string) {
 		leastNs = 100_000
 	}
 	sign := rapid.SampledFrom([]int64{-1, 1}).Draw(t, "sign")
+	if kind == "range" && field == "start" && sign < 0 {
+		leastNs = 200_000_000 // A worker may open its range at any time in the run's set-up.
+	}
 	shift, step := sign*rapid.Int64Range(leastNs, 3600e9).Draw(t, "shift"), rapid.Int64Range(1, 300).Draw(t, "step")
 	switch field {
 	case "lost":
@@ -119,5 +122,14 @@ func TestAnyDamageToARealTraceFails(t *testing.T) {
 			wantFailed(t, verifyFiles(t, result, Options{Require: []string{"calls", "timeline"}}, writeCSV(t, allColumns+",bytes", rows)), "")
 			rapid.Check(t, func(r *rapid.T) { wantDamageFound(t, r, result, rows, leastNs) })
 		})
+	}
+}
+
+func TestAFillOnAStreamOfItsOwnFailsWhereTheOthersHaveNone(t *testing.T) {
+	run := traces.Run("nsys-copy")
+	rows := realRows(t, run)
+	rows[slices.IndexFunc(rows, func(r row) bool { return r.kind == "copy" && r.correlation == 806 })].stream = 999
+	if v := verifyFiles(t, run.Result(t), Options{}, writeCSV(t, allColumns+",bytes", rows)); v.Verdict != Fail {
+		t.Error(v.table())
 	}
 }
