@@ -76,10 +76,11 @@ func (p *spanTree) audit(ctx context.Context) error {
 		c.batches = append(c.batches, c.sampler.Offer(summary, batchKey{r.batch.Worker, r.batch.Index}, r.run.shareAt(summary.End))...)
 		return nil
 	}
-	if len(p.files()) == 0 {
+	paths := p.files()
+	if len(paths) == 0 {
 		return nil
 	}
-	for _, path := range p.files() {
+	for _, path := range paths {
 		if err := p.scan(ctx, path, 0, visit); err != nil {
 			return err
 		}

@@ -32,14 +32,20 @@ type programFlags struct {
 	Jobs       int             `placeholder:"N" help:"Processes that try programs side by side (default 3 for every 4 CPUs, from 2 to 12)."`
 }
 
+// checkNamed refuses an empty --program, which is usually a shell variable that was not set.
+func (f *programFlags) checkNamed(parsed *kong.Context) error {
+	if f.Program == "" && firstTyped(parsed, "program") != "" {
+		return exit.Usage.Errorf("--program is empty")
+	}
+	return nil
+}
+
 func (f *programFlags) config(term *console, parsed *kong.Context, dir string) (results.StressConfig, error) {
 	config := results.DefaultStress()
 	config.Seed, config.Operations, config.Program = f.Seed, int(f.Operations), f.Program
 	config.Features, config.Without = strings.Join(f.Features, ","), strings.Join(f.Without, ",")
 	term.files.Input(f.Program)
 	switch generating := firstTyped(parsed, "features", "without", "seed", "operations", "threads"); {
-	case f.Program == "" && firstTyped(parsed, "program") != "":
-		return config, exit.Usage.Errorf("--program is empty")
 	case f.Program != "" && generating != "":
 		return config, exit.Usage.Errorf("--%s is for generated programs, so it does not go with --program", generating)
 	case f.Jobs < 0 || f.Jobs > 64:
@@ -87,6 +93,9 @@ func (c *stressCmd) AfterApply(parsed *kong.Context) error {
 }
 
 func (c *stressCmd) Run(ctx context.Context, m *measurement, parsed *kong.Context) error {
+	if err := c.checkNamed(parsed); err != nil {
+		return err
+	}
 	config, err := c.config(m.term, parsed, c.Dir)
 	if err != nil {
 		return err

@@ -70,7 +70,7 @@ func (c *validateCmd) AfterApply(parsed *kong.Context) error {
 
 func (c *validateCmd) Run(ctx context.Context, term *console, parsed *kong.Context) error {
 	term.files.Input(c.Program)
-	if err := cmp.Or(c.checkUse(&term.files), c.checkSearch(parsed)); err != nil {
+	if err := cmp.Or(c.checkUse(&term.files), c.checkSearch(parsed), c.checkNamed(parsed)); err != nil {
 		return exit.Usage.Wrap(err)
 	}
 	if c.Stress {

@@ -31,9 +31,6 @@ func (c *validateCmd) checkSearch(parsed *kong.Context) error {
 	if flag := firstTyped(parsed, "budget", "programs", "seed", "features", "without", "operations", "jobs"); flag != "" && !c.Stress {
 		return fmt.Errorf("--%s needs --stress", flag)
 	}
-	if c.Program == "" && firstTyped(parsed, "program") != "" {
-		return errors.New("--program is empty")
-	}
 	if !c.Stress && c.Program == "" {
 		return nil
 	}

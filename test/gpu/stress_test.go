@@ -93,10 +93,7 @@ func BenchmarkInterpreter(b *testing.B) {
 			"replay x s\nset-node x b k grid=3\nreplay x s\nsync s\ndestroy x\ndestroy g\nend\n",
 	} {
 		b.Run(name, func(b *testing.B) {
-			file := filepath.Join(b.TempDir(), "program.txt")
-			if err := os.WriteFile(file, []byte(text), 0o666); err != nil {
-				b.Fatal(err)
-			}
+			file := programs.Save(b, text)
 			native := emitted(b, "--program", file)
 			medians := alternate(21, func() float64 {
 				result, _ := onGPU(b, "stress --program "+file)

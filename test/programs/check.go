@@ -26,3 +26,13 @@ func ReadFile(t testing.TB, path ...string) string {
 	}
 	return string(data)
 }
+
+// Save writes a stress program to a file of its own, and returns the path.
+func Save(t testing.TB, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "program.txt")
+	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

@@ -46,7 +46,7 @@ end
 
 func TestReproducerReportsFaultsOfOrderAndData(t *testing.T) {
 	t.Parallel()
-	source := programs.Gpuspin(t, 0, nil, "stress", "--emit=cuda", "--program="+save(t, orderAndData)).Stdout
+	source := programs.Gpuspin(t, 0, nil, "stress", "--emit=cuda", "--program="+programs.Save(t, orderAndData)).Stdout
 	compile := programs.Command(t, nil, "c++", "-std=c++17", "-Wall", "-Werror", "-I", filepath.Join(programs.Root, "test/stress/testdata"),
 		"program.cpp", mock.StressLibrary(t), "-pthread", "-ldl")
 	if err := os.WriteFile(filepath.Join(compile.Dir, "program.cpp"), []byte(source), 0o666); err != nil {

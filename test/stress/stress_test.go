@@ -2,7 +2,6 @@
 package stress_test
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -26,15 +25,6 @@ func onCPU(t *testing.T, args ...string) *results.Run {
 	t.Helper()
 	result, _ := stress(t, 0, []string{"GPUSPIN_OPERATIONS=30", "GPUSPIN_THREADS=2"}, append([]string{"--backend=cpu"}, args...)...)
 	return &result.Runs[0]
-}
-
-func save(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "program.txt")
-	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 func TestResultIsAWorkloadLikeTheOthers(t *testing.T) {
@@ -78,7 +68,7 @@ func TestEmittedProgramIsTheOneThatItsSeedRuns(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := uint64(plan.Count(model.KernelRun))
-		if got := onCPU(t, "--program="+save(t, text), "--programs=2").Totals.Executed; got != 2*want {
+		if got := onCPU(t, "--program="+programs.Save(t, text), "--programs=2").Totals.Executed; got != 2*want {
 			t.Errorf("%s: two replays ran %d kernels, want %d", seed, got, 2*want)
 		}
 		kernels += want
@@ -98,7 +88,7 @@ func TestHandWrittenProgramsPassOnTheCPUDevice(t *testing.T) {
 			numbered("wait s# e\nlaunch k s#\nrecord end s#\nwait a end\n") + "launch k a\nend-capture g a\ninstantiate x g\nreplay x a\n",
 		"no kernel": "mark alone\n",
 	} {
-		t.Run(name, func(t *testing.T) { onCPU(t, "--program="+save(t, text)) })
+		t.Run(name, func(t *testing.T) { onCPU(t, "--program="+programs.Save(t, text)) })
 	}
 }
 
@@ -112,7 +102,7 @@ func numbered(lines string) (text string) {
 
 func TestBadInputExitsWith2(t *testing.T) {
 	t.Parallel()
-	cooperative := save(t, "load k kernel\nlaunch k default cooperative\n")
+	cooperative := programs.Save(t, "load k kernel\nlaunch k default cooperative\n")
 	for _, c := range []struct{ args, want string }{
 		{"--features=partitions", "the cpu backend lacks partitions"},
 		{"--program=" + cooperative, cooperative + ":2: the cpu backend lacks cooperative"},
@@ -145,7 +135,7 @@ func TestBadProgramIsRefusedBeforeTheDriverIsLoaded(t *testing.T) {
 		"load k kernel\nlaunch k default\nunload k\n":      ":3: unload: k may still be running",
 		"thread t copies=64\nend\nthread u copies=65\nend": ":3: copies: ",
 	} {
-		path := save(t, text)
+		path := programs.Save(t, text)
 		outcome := programs.Gpuspin(t, 2, mock.GPUs(t), "stress", "--backend=cuda", "--program="+path)
 		programs.WantText(t, outcome.Stderr, path+want)
 		if calls := mock.ReadJournal(t, outcome).Calls; len(calls) != 0 {
@@ -157,7 +147,7 @@ func TestBadProgramIsRefusedBeforeTheDriverIsLoaded(t *testing.T) {
 func TestLackOfMemoryIsAnErrorAndNoFault(t *testing.T) {
 	t.Parallel()
 	preload := "LD_PRELOAD=" + programs.Library(t, "calloc.so", "test/stress/testdata/calloc.c")
-	file := save(t, "load k kernel length=776\nmark "+strings.Repeat("m", 95)+"\nrepeat 300\nevent e\nlaunch k default\nend\n")
+	file := programs.Save(t, "load k kernel length=776\nmark "+strings.Repeat("m", 95)+"\nrepeat 300\nevent e\nlaunch k default\nend\n")
 	// Each is one more than the program needs.
 	for what, count := range map[string]string{"symbol": "777", "marker": "101", "objects": "304", "steps": "603", "host records": "1025"} {
 		t.Run(what, func(t *testing.T) {
@@ -172,7 +162,7 @@ func TestLackOfMemoryIsAnErrorAndNoFault(t *testing.T) {
 
 func TestHangHasItsLine(t *testing.T) {
 	t.Parallel()
-	file := save(t, "load k kernel\nrepeat 50\nlaunch k default spin=100ms\nsync default\nend\n")
+	file := programs.Save(t, "load k kernel\nrepeat 50\nlaunch k default spin=100ms\nsync default\nend\n")
 	result, _ := stress(t, 4, nil, "--backend=cpu", "--hang=1ms", "--dir=faults", "--program="+file)
 	// That is the sync, unless a busy machine held the thread up elsewhere.
 	got := result.Runs[0].Stress.Failure

@@ -238,7 +238,7 @@ func TestASlowRunWithNoSyncsHasRecordsAtACheckpoint(t *testing.T) {
 
 func TestALongProgramIsCountedWhileItRuns(t *testing.T) {
 	t.Parallel()
-	long := saveProgram(t, "load k kernel\nrepeat 10000\nlaunch k default spin=20ms\nsync default\nend\n")
+	long := programs.Save(t, "load k kernel\nrepeat 10000\nlaunch k default spin=20ms\nsync default\nend\n")
 	s := startSoak(t, "stress --interval 100ms -o r.json --program "+long)
 	for strings.Contains(s.awaitLines(t, 1, "executed"), " 0 executed") {
 		t.Log("no kernel has ended yet")

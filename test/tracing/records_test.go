@@ -44,7 +44,7 @@ func TestExportFindsDamagedRecords(t *testing.T) {
 		wantDamageFound(t, gpuspin(t, 0, nil, "stress --programs 3 -t 2 --operations 20"+kept).Dir, batchBlock)
 	})
 	t.Run("a program with no kernel", func(t *testing.T) {
-		wantDamageFound(t, gpuspin(t, 0, nil, "stress --program "+saveProgram(t, "mark alone\n")+kept).Dir, batchBlock)
+		wantDamageFound(t, gpuspin(t, 0, nil, "stress --program "+programs.Save(t, "mark alone\n")+kept).Dir, batchBlock)
 	})
 	t.Run("a live collective", func(t *testing.T) {
 		s := startSoak(t, "collective all-reduce -b 1K -e 1K -n 1e12 --interval 100ms --otlp "+listen(t).URL+kept)
@@ -59,13 +59,4 @@ func TestExportFindsDamagedRecords(t *testing.T) {
 		wantDamageFound(t, s.Dir, batchBlock)
 		wantDamageFound(t, s.Dir, noteBlock)
 	})
-}
-
-func saveProgram(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "program.txt")
-	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }

@@ -13,7 +13,7 @@ import (
 
 func TestRangesOfAProgramNestWithTheirKernels(t *testing.T) {
 	t.Parallel()
-	file := saveProgram(t, `load a outer_kernel
+	file := programs.Save(t, `load a outer_kernel
 load b inner_kernel
 load c loose_kernel
 stream s

@@ -1,7 +1,6 @@
 package validate_test
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,15 +29,6 @@ thread t
 end
 `
 
-func saveProgram(t *testing.T, text string) string {
-	t.Helper()
-	file := filepath.Join(t.TempDir(), "program.txt")
-	if err := os.WriteFile(file, []byte(text), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	return file
-}
-
 func TestRequiredCheckOfAProgramMustBeWhole(t *testing.T) {
 	t.Parallel()
 	const (
@@ -56,7 +46,7 @@ func TestRequiredCheckOfAProgramMustBeWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			_, report := validateWith(t, min(len(c.failed), 1), nil, "--program", saveProgram(t, c.text), "--command", fake(t, c.fault), "--require", c.require)
+			_, report := validateWith(t, min(len(c.failed), 1), nil, "--program", programs.Save(t, c.text), "--command", fake(t, c.fault), "--require", c.require)
 			if failed := strings.Join(report.Workloads[0].Attempts[0].Trace.Failed(), " "); failed != c.failed {
 				t.Errorf("%q failed, want %q", failed, c.failed)
 			}
@@ -90,7 +80,7 @@ func TestCheckOfSomeKernelsDoesNotPass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			_, report := validateWith(t, min(len(c.failed), 1), nil, "--program", saveProgram(t, c.text), "--command", fake(t, c.fault), "--require", c.require)
+			_, report := validateWith(t, min(len(c.failed), 1), nil, "--program", programs.Save(t, c.text), "--command", fake(t, c.fault), "--require", c.require)
 			trace := report.Workloads[0].Attempts[0].Trace
 			for _, check := range trace.Checks {
 				if slices.Contains(strings.Fields(c.failed), check.Name) && check.Status != verify.Fail {
@@ -117,7 +107,7 @@ func TestSuiteAndSearchRequireWhatEachProgramHas(t *testing.T) {
 
 func TestEachDamageToAProgramsTraceFailsItsCheck(t *testing.T) {
 	t.Parallel()
-	file := saveProgram(t, victimProgram)
+	file := programs.Save(t, victimProgram)
 	_, report := validateWith(t, 0, nil, "--program", file, "--command", fake(t, "none"),
 		"--require", "names,nesting,threads,streams,geometry,order,durations,correlation,timeline,ranges,marks")
 	if trace := report.Workloads[0].Attempts[0].Trace; trace.Found != 4 {

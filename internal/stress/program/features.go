@@ -96,7 +96,10 @@ func (p Program) Features() Features {
 // FirstUse returns the line of the first operation that by itself uses one of the features, or 0.
 func (p Program) FirstUse(features Features) int {
 	for op := range p.All() {
-		if _, used := (Program{*op}).strip(0); op.Body == nil && used&features != 0 {
+		if op.Body != nil {
+			continue
+		}
+		if _, used := (Program{*op}).strip(0); used&features != 0 {
 			return op.Line
 		}
 	}

@@ -52,13 +52,13 @@ func (g *copyLog) follow(over <-chan int64) {
 }
 
 func (g *copyLog) add(lane int, round uint64, begin, end int64) {
-	copies := g.batch.Copies
-	if len(copies) == live.BatchSize || len(copies) > 0 && harness.UnixNs(begin)-copies[0].StartUnixNs >= g.worker.run.h.LongestBatchNs() {
+	copies, start := g.batch.Copies, harness.UnixNs(begin)
+	if len(copies) == live.BatchSize || len(copies) > 0 && start-copies[0].StartUnixNs >= g.worker.run.h.LongestBatchNs() {
 		g.flush(0)
 	}
 	g.batch.Copies = append(g.batch.Copies, results.Copied{
 		Stream: g.worker.streams[lane].index, Sequence: round, Direction: g.worker.direction, Bytes: g.worker.layout.Size,
-		StartUnixNs: harness.UnixNs(begin), DurationNs: end - begin,
+		StartUnixNs: start, DurationNs: end - begin,
 	})
 }
 

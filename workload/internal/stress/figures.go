@@ -23,7 +23,7 @@ type partial struct {
 func (r *stressRun) count(a attempt, ledger *model.Ledger, times *interpreter.Times, outcome *model.Outcome, binding *results.Binding) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w, plan := &r.workers[a.worker], a.plan
+	w, plan := &r.workers[a.worker], a.Plan
 	r.unfinished = nil
 	addWork(w, results.Counts{
 		Dispatched: uint64(plan.Count(model.KernelRun)), Executed: uint64(len(ledger.Kernels)), Lost: uint64(outcome.Lost), Doubled: uint64(outcome.Doubled),
@@ -66,7 +66,7 @@ func (r *stressRun) record(a attempt, ledger *model.Ledger, times *interpreter.T
 		return
 	}
 	toUnix := harness.UnixNs(0)
-	run := &results.ProgramRun{Text: a.text, StartUnixNs: times.Start + toUnix, EndUnixNs: times.End + toUnix}
+	run := &results.ProgramRun{Text: a.Text, StartUnixNs: times.Start + toUnix, EndUnixNs: times.End + toUnix}
 	for _, thread := range times.Threads {
 		for i := range thread.Bounds {
 			thread.Bounds[i] += toUnix
@@ -75,7 +75,7 @@ func (r *stressRun) record(a attempt, ledger *model.Ledger, times *interpreter.T
 	}
 	rate, offset := r.devices[a.worker].Info().WallClockKHz, int64(math.MinInt64)
 	for i, index := range outcome.Records {
-		work := &a.plan.Work[i]
+		work := &a.Plan.Work[i]
 		if work.Kind != model.KernelRun || index == model.None || rate == 0 {
 			continue
 		}

@@ -87,7 +87,7 @@ func (r *stressRun) execute(run *results.Run) error {
 		return err
 	}
 	failure := results.StressFailure{
-		Check: found.Check, Detail: found.Detail, Lines: found.Lines, Seed: failed.seed, Device: r.devices[failed.worker].Info().Ordinal, Text: failed.text,
+		Check: found.Check, Detail: found.Detail, Lines: found.Lines, Seed: failed.seed, Device: r.devices[failed.worker].Info().Ordinal, Text: failed.Text,
 	}
 	run.Stress.Failure, run.Stress.Programs = &failure, run.Stress.Programs+1
 	name := "the program"
@@ -159,7 +159,7 @@ func (r *stressRun) try(t *watchdog.Task, a attempt) error {
 	if err != nil {
 		return err
 	}
-	a.run, err = device.Interpreter().Start(a.plan)
+	a.run, err = device.Interpreter().Start(a.Plan)
 	if err != nil {
 		return err
 	}
@@ -172,7 +172,7 @@ func (r *stressRun) try(t *watchdog.Task, a attempt) error {
 	var outcome *model.Outcome
 	_ = t.Rest(func() error {
 		ledger, times := a.run.Ledger(), a.run.Times()
-		outcome = a.plan.Check(ledger)
+		outcome = a.Plan.Check(ledger)
 		r.count(a, ledger, times, outcome, binding)
 		r.record(a, ledger, times, outcome)
 		return nil
@@ -192,7 +192,7 @@ func (r *stressRun) try(t *watchdog.Task, a attempt) error {
 
 func (r *stressRun) await(t *watchdog.Task, a attempt) error {
 	run, hang, since := a.run, time.Duration(r.config.HangNs), time.Now()
-	began, planned := since, uint64(a.plan.Count(model.KernelRun))
+	began, planned := since, uint64(a.Plan.Count(model.KernelRun))
 	look := func() uint64 {
 		progress := run.Progress()
 		r.mu.Lock()

@@ -27,10 +27,8 @@ type Engine struct {
 
 // A subject is a program that is ready to run.
 type subject struct {
-	text     string
-	program  program.Program
+	model.File
 	features program.Features
-	plan     *model.Plan
 	// seed is nil for a program from a file.
 	seed *uint64
 }
@@ -56,7 +54,7 @@ func (e *Engine) Check(c results.StressConfig) (results.StressConfig, error) {
 	if e.files == nil {
 		e.files = map[string]*subject{}
 	}
-	e.files[c.Program] = &subject{text: file.Text, program: file.Program, features: file.Program.Features(), plan: file.Plan}
+	e.files[c.Program] = &subject{File: *file, features: file.Program.Features()}
 	return c, nil
 }
 
@@ -77,7 +75,7 @@ func (e *Engine) Prepare(h *harness.Harness, configs []results.StressConfig) ([]
 		_, err := generate.OptionsOf(config, h.Backend().Name, lacking)
 		if file := e.files[config.Program]; file != nil && file.features&lacking != 0 {
 			place := config.Program
-			if line := file.program.FirstUse(lacking); line != 0 {
+			if line := file.Program.FirstUse(lacking); line != 0 {
 				place += fmt.Sprint(":", line)
 			}
 			err = fmt.Errorf("%s: the %s backend lacks %s", place, h.Backend().Name, file.features&lacking)
@@ -116,7 +114,7 @@ func (e *Engine) Run(h *harness.Harness, config results.StressConfig, run *resul
 		if p == nil {
 			return nil, exit.Usage.Wrap(errors.New("no program can be made from these features"))
 		}
-		return &subject{p.String(), p, p.Features(), plan, new(config.Seed + n)}, nil
+		return &subject{model.File{Text: p.String(), Program: p, Plan: plan}, p.Features(), new(config.Seed + n)}, nil
 	}
 	return r.execute(run)
 }
