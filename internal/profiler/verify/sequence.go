@@ -100,10 +100,16 @@ func (q *verification) checkSerials(r *run, k *track) {
 
 func (q *verification) checkOverlaps(r *run, k *track) {
 	tolerance := overlapToleranceNs + 2*r.resolution()
+	endsLate := k.stream.config.Launch == "graph" && q.endsLate()
+	shortest := slices.MinFunc(k.kernels, func(a, b tracedKernel) int { return cmp.Compare(a.duration, b.duration) }).duration
 	var overlaps dispatchList
 	var longest int64
 	for i := 1; i < len(k.kernels); i++ {
-		if overlap := k.kernels[i-1].end() - k.kernels[i].start; overlap > tolerance {
+		ahead, start := k.kernels[i-1], k.kernels[i].start
+		overlap := ahead.end() - start
+		// A late end leaves room for a kernel between the two starts, and an early start does not.
+		lateEnd := endsLate && overlap <= longerNs && ahead.start+shortest-start <= tolerance
+		if overlap > tolerance && !lateEnd {
 			overlaps.add(uint64(i), uint64(i+1))
 			longest = max(longest, overlap)
 		}

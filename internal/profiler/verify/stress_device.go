@@ -108,7 +108,9 @@ func (q *stressVerification) checkStressOrder(p *stressProgram) {
 		}
 		if by, known := early(r, r.StartNs, latest[i]); known {
 			c.order.hold(1, "record", " after all the work that it had to wait for")
-			if by > stressOverlapNs {
+			ahead := &p.plan.Work[latest[i]]
+			lateEnd := q.endsLate() && ahead.InGraph() && by <= longerNs && p.traced[latest[i]].StartNs < r.StartNs
+			if by > stressOverlapNs && !lateEnd {
 				c.order.fault("%s starts %s before the end of %s, which it waited for", p.describe(i), nanoseconds(by), p.describe(latest[i]))
 			}
 		} else if latest[i] != model.None {

@@ -32,7 +32,7 @@ const (
 // These bound how far two things in a trace may seem to be in the wrong order.
 const (
 	// overlapToleranceNs is for a kernel's start and the end of the last on its
-	// stream. Healthy traces show up to 568 ns on AMD and 1,056 on NVIDIA.
+	// stream. Healthy traces show up to 568 ns on AMD and 1,056 on NVIDIA, but see [verification.endsLate].
 	overlapToleranceNs = 2000
 	// hostNs is for two events on one thread, which are timed by one clock.
 	// Healthy traces show none out of order, and 314 ns between the closest.
@@ -59,6 +59,10 @@ const (
 	// begins to trace markers and kernels within 1 ms of each other.
 	edgeNs = 5_000_000
 )
+
+// endsLate reports whether a right trace may end a graph's kernel up to longerNs late.
+// An NVIDIA GPU starts the next node without waiting for the time stamp, and CUPTI has got it 12 us late.
+func (q *verification) endsLate() bool { return q.backend().Vendor == backend.NVIDIA }
 
 // An allowance is how far a duration may differ from the ledger's.
 type allowance struct {
