@@ -37,17 +37,16 @@ static bool stopped(gs_program *program) { return __atomic_load_n(&program->stop
 // A step is read once, so it is in no cache. This lets it arrive during the call before it.
 static void prefetch(const gs_step *step) {
   enum { CACHE_LINE = 64 };
-  for (size_t at = 0; at < sizeof *step; at += CACHE_LINE) __builtin_prefetch((const char *)step + at, 1);
+  for (size_t at = 0; at < sizeof *step; at += CACHE_LINE) __builtin_prefetch((const char *)step + at);
 }
 
 static void run_steps(gs_program_thread *thread) {
-  int64_t now = gs_now();
+  if (thread->bounds) thread->bounds[0] = gs_now();
   for (size_t i = 0; i < thread->count && !stopped(thread->program); i++) {
     gs_step *step = &thread->steps[i];
     if (i + 2 < thread->count) prefetch(step + 2);
-    step->begin = now;
     gs_status status = gs_step_run(step);
-    step->end = now = gs_now();
+    if (thread->bounds) thread->bounds[i + 1] = gs_now();
     if (status.code) {
       fail(thread, status);
       return;

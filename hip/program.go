@@ -68,11 +68,12 @@ func (d programDevice) Features() program.Features {
 
 // A programRun is a plan in C memory.
 type programRun struct {
-	device  *Device
-	plan    *model.Plan
-	c       *C.gs_program
-	threads []C.gs_program_thread
-	records []C.gs_program_record
+	device    *Device
+	plan      *model.Plan
+	timeSteps bool
+	c         *C.gs_program
+	threads   []C.gs_program_thread
+	records   []C.gs_program_record
 	// The program's buffers are parts of these two.
 	hostMemory, deviceMemory unsafe.Pointer
 	// signed is how many records Progress has seen.
@@ -81,8 +82,8 @@ type programRun struct {
 	releases []func() error
 }
 
-func (d programDevice) Start(plan *model.Plan) (interpreter.Run, error) {
-	r := &programRun{device: d.Device, plan: plan}
+func (d programDevice) Start(plan *model.Plan, timeSteps bool) (interpreter.Run, error) {
+	r := &programRun{device: d.Device, plan: plan, timeSteps: timeSteps}
 	if err := r.setUp(); err != nil {
 		return nil, errors.Join(err, r.release())
 	}
@@ -104,7 +105,9 @@ func inC[T any](r *programRun, n int) ([]T, error) {
 		return nil, errNoProgramMemory
 	}
 	r.releases = append(r.releases, func() error { C.free(memory); return nil })
-	return unsafe.Slice((*T)(memory), n+1)[: n : n+1], nil
+	values := unsafe.Slice((*T)(memory), n+1)
+	clear(values) // Otherwise the timed steps would pay for each page's first touch.
+	return values[:n], nil
 }
 
 func (r *programRun) allocate(onHost bool, bytes int) (unsafe.Pointer, error) {
@@ -257,12 +260,8 @@ func (r *programRun) Times() *interpreter.Times {
 	times := &interpreter.Times{Start: int64(r.c.start), End: int64(r.c.end)}
 	for i := range r.threads {
 		thread := interpreter.Thread{ID: int(r.threads[i].id)}
-		steps := unsafe.Slice(r.threads[i].steps, r.threads[i].count)
-		for j := range steps {
-			if j == 0 {
-				thread.Bounds = append(thread.Bounds, int64(steps[j].begin))
-			}
-			thread.Bounds = append(thread.Bounds, int64(steps[j].end))
+		if bounds := r.threads[i].bounds; bounds != nil {
+			thread.Bounds = slices.Clone(unsafe.Slice((*int64)(bounds), r.threads[i].count+1))
 		}
 		times.Threads = append(times.Threads, thread)
 	}

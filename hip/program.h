@@ -92,14 +92,13 @@ typedef struct {
   gs_object **after;
   int first, count;
   unsigned stream_flags;
-
-  int64_t begin, end;
 } gs_step;
 
 typedef struct {
   gs_program *program;
   gs_step *steps;
   size_t count;
+  int64_t *bounds;  // the beginning of each step and the end of the last, or NULL if they are not timed
   pthread_t handle;
   // Other threads read these.
   gs_probe probe;

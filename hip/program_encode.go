@@ -68,6 +68,13 @@ func (r *programRun) encode() error {
 			return err
 		}
 		r.threads[i] = C.gs_program_thread{program: r.c, steps: unsafe.SliceData(steps), count: C.size_t(len(steps))}
+		if r.timeSteps && len(steps) > 0 {
+			bounds, err := inC[C.int64_t](r, len(steps)+1)
+			if err != nil {
+				return err
+			}
+			r.threads[i].bounds = &bounds[0]
+		}
 		for j := range steps {
 			if err := e.step(&steps[j], &thread.Steps[j]); err != nil {
 				return err

@@ -14,7 +14,8 @@ type Device interface {
 	// Features are those that the runtime and the device have.
 	Features() program.Features
 	// Start sets up a program's memory, and starts it on threads of its own.
-	Start(plan *model.Plan) (Run, error)
+	// Timing each step costs a reading of the clock, so it is done only if asked for.
+	Start(plan *model.Plan, timeSteps bool) (Run, error)
 }
 
 // Run is one program on its way. After a failure or a Stop it must be left as
@@ -52,7 +53,7 @@ type Times struct {
 // Thread is when one thread made its steps.
 type Thread struct {
 	ID int
-	// Bounds has the beginning of each step, and then the end of the last.
+	// Bounds has the beginning of each step, and then the end of the last, if they were timed.
 	Bounds []int64
 }
 

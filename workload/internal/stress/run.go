@@ -159,7 +159,7 @@ func (r *stressRun) try(t *watchdog.Task, a attempt) error {
 	if err != nil {
 		return err
 	}
-	a.run, err = device.Interpreter().Start(a.Plan)
+	a.run, err = device.Interpreter().Start(a.Plan, r.h.Records() != nil)
 	if err != nil {
 		return err
 	}
