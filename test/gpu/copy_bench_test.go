@@ -93,8 +93,9 @@ func eachWay(size, copies int) []copyCase {
 
 // BenchmarkCopy sets gpuspin against a plain loop. Each is a new process in every round.
 func BenchmarkCopy(b *testing.B) {
+	// Small copies go at the pace of the host, which can change by a quarter from one process to the next.
 	b.Run("small", func(b *testing.B) {
-		compareCopies(b, 11, nil, append(eachWay(4<<10, 4000), eachWay(64<<10, 4000)...), "--size 4K,64K -n 4000")
+		compareCopies(b, 41, nil, append(eachWay(4<<10, 4000), eachWay(64<<10, 4000)...), "--size 4K,64K -n 4000")
 	})
 	b.Run("1M", func(b *testing.B) { compareCopies(b, 5, nil, eachWay(1<<20, 512), "--size 1M -n 512") })
 	b.Run("64M", func(b *testing.B) {

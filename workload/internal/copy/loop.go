@@ -19,7 +19,8 @@ type cadence struct {
 }
 
 func newCadence(config results.CopyConfig) cadence {
-	const mostRounds, windowBytes, queuedBytes = 256, 64 << 20, 256 << 20
+	// An event holds up a stream's copies, so small ones have few.
+	const mostRounds, queuedRounds, windowBytes, queuedBytes = 1024, 2048, 64 << 20, 256 << 20
 	// A copy of this many bytes is long enough to be worth an event of its own.
 	var timedBytes uint64 = 4 << 20
 	if config.Memory == "device" {
@@ -29,7 +30,7 @@ func newCadence(config results.CopyConfig) cadence {
 	if config.SizeBytes >= timedBytes {
 		window = 1
 	}
-	return cadence{window, min(max(queuedBytes/(window*config.SizeBytes), 2), 8)}
+	return cadence{window, min(max(queuedBytes/(window*config.SizeBytes), 2), queuedRounds/window, 8)}
 }
 
 // timesEachCopy reports whether every copy has an event of its own.
