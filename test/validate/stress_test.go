@@ -206,3 +206,10 @@ func TestScenarioThatTheBackendLacksIsNotCheckable(t *testing.T) {
 	programs.WantText(t, programs.ReadFile(t, outcome.Dir, "junit.xml"), "<skipped", "lacks graph-conditional")
 	programs.Gpuspin(t, 2, mock.GPUs(t), slices.Concat(onCPU, flags, []string{"conditional"})...)
 }
+
+func TestRefusalOfAProgramNamesTheUsersFile(t *testing.T) {
+	t.Parallel()
+	path := programs.Save(t, "load k a\nstream s partition=1\nlaunch k s\n")
+	outcome := programs.Gpuspin(t, 2, nil, slices.Concat(onCPU, []string{"--command", fake(t, "none"), "--program", path})...)
+	programs.WantText(t, outcome.Stderr, path+":2: the cpu backend lacks partitions")
+}

@@ -34,6 +34,8 @@ type Input struct {
 	Flag    string
 	Name    string
 	Content []byte
+	// Origin is where the user has the file, or empty.
+	Origin string
 }
 
 // Args gives the file to its command.

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -60,9 +61,13 @@ func (s *Session) readBare(w Workload, dir string, end ending) (*Speed, error) {
 		if code < exit.Check || code > exit.Stall {
 			code = exit.Runtime
 		}
+		message := strings.Join(complaints(filepath.Join(dir, logFile)), "\n")
+		if w.Input != nil {
+			// The run read a copy, which is gone by the time the user reads this.
+			message = strings.ReplaceAll(message, filepath.Join(dir, w.Input.Name), cmp.Or(w.Input.Origin, w.Input.Name))
+		}
 		return nil, code.Wrap(&BareFailure{
-			ExitCode: int(code), Ending: end.describe(), Message: strings.Join(complaints(filepath.Join(dir, logFile)), "\n"),
-			Killed: end.status.Signaled(), Program: ProgramFailure(result),
+			ExitCode: int(code), Ending: end.describe(), Message: message, Killed: end.status.Signaled(), Program: ProgramFailure(result),
 		})
 	}
 	if err != nil {

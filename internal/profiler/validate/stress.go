@@ -49,6 +49,7 @@ func (s *Stress) Unmet(checks verify.Options) error {
 // Program is the workload that runs one stress program. path is where the user has it.
 func Program(path, text string, pauses bool) Workload {
 	command := scenario.StressCommand(text, pauses)
+	command.Input.Origin = path
 	return Workload{
 		Name: "program", Command: command.Name, Args: command.Args, Input: command.Input, Again: []string{"--program=" + path},
 		Pauses: pauses, TimeFactor: command.TimeFactor,
