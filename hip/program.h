@@ -9,9 +9,12 @@
 #include "program_kernel.h"
 #include "runtime.h"
 
+enum { GS_MOST_SYMBOL = 8192 };
+
 typedef enum {
   GS_DO_NOTHING,
   GS_DO_LOAD,
+  GS_DO_LOAD_AND_OVERWRITE,
   GS_DO_UNLOAD,
   GS_DO_LAUNCH,
   GS_DO_LAUNCH_COOPERATIVE,

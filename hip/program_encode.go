@@ -36,6 +36,9 @@ var (
 	}
 )
 
+// This does not compile unless every symbol fits the interpreter's buffer.
+const _ = uint(C.GS_MOST_SYMBOL - program.MaxSymbol)
+
 // An encoder writes a plan's steps in C memory. It does all that can be done before the program starts.
 type encoder struct {
 	*programRun
@@ -171,6 +174,9 @@ func (e *encoder) kernel(c *C.gs_step, s *model.Step) {
 	c.launch.shared_bytes, c.image, c.text = C.uint(s.Shape.SharedBytes), e.images[s.Kernel], e.symbols[s.Kernel]
 	c.arg_words, c.pattern = C.uint(e.plan.Kernels[s.Kernel].ArgBytes/4), C.gs_u32(model.Pattern(s.Tag, 0).First)
 	c.args.spin = C.gs_u32(math.Ceil(s.Spin.Seconds() * 1000 * float64(e.device.info.WallClockKHz)))
+	if s.Overwrite {
+		c.code = C.GS_DO_LOAD_AND_OVERWRITE
+	}
 	if s.Cooperative {
 		c.code = C.GS_DO_LAUNCH_COOPERATIVE
 	}

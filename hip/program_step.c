@@ -1,4 +1,6 @@
 // What each step of a stress program calls.
+#include <stdio.h>
+
 #include "device.h"
 #include "program.h"
 
@@ -38,6 +40,19 @@ static gs_status made_graph(gs_object *object, gs_status status) {
 
 static gs_status freed(gs_object *object, gs_status status) { return made(object, GS_DO_NOTHING, status); }
 
+// The name becomes a quote, which shows up a tool that keeps the pointer. The
+// buffer lasts as long as the process, since a profiler may read it at exit.
+static gs_status find_and_overwrite(const gs_runtime *runtime, gs_object *kernel, const char *symbol) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static char name[GS_MOST_SYMBOL + 1];
+  pthread_mutex_lock(&lock);
+  snprintf(name, sizeof name, "%s", symbol);
+  gs_status status = GS_CALL(runtime->module_function, &kernel->handle, kernel->holder, name);
+  snprintf(name, sizeof name, "'");
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
 static gs_status add_conditional(const gs_step *step, gs_place place) {
   const gs_device *device = step->program->device;
   const gs_node_calls *nodes = &device->runtime->nodes;
@@ -75,7 +90,9 @@ gs_status gs_step_run(gs_step *step) {
   switch (step->code) {
     case GS_DO_NOTHING: break;
     case GS_DO_LOAD:
+    case GS_DO_LOAD_AND_OVERWRITE:
       GS_TRY(made(a, GS_DO_UNLOAD, GS_CALL(runtime->module_load, &a->holder, step->image)));
+      if (step->code == GS_DO_LOAD_AND_OVERWRITE) return find_and_overwrite(runtime, a, step->text);
       return GS_CALL(runtime->module_function, &a->handle, a->holder, step->text);
     case GS_DO_UNLOAD: return freed(a, GS_CALL(runtime->module_unload, a->holder));
     case GS_DO_LAUNCH:

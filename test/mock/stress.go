@@ -19,6 +19,8 @@ const (
 	EarlyCallback = "early-callback"
 	// StaleFunction gives a module the code of the one that was just unloaded.
 	StaleFunction = "stale-function"
+	// KeptName fails a sync of the device if the last name that was looked up has changed.
+	KeptName = "kept-name"
 )
 
 // StressLibrary builds a second stand-in for CUDA's driver. It has the CPU

@@ -44,15 +44,21 @@ thread t copies=3
 end
 `
 
-func TestReproducerReportsFaultsOfOrderAndData(t *testing.T) {
-	t.Parallel()
-	source := programs.Gpuspin(t, 0, nil, "stress", "--emit=cuda", "--program="+programs.Save(t, orderAndData)).Stdout
+// reproducer builds a program's C++ for the mock driver, and returns its path.
+func reproducer(t *testing.T, file string) string {
+	t.Helper()
+	source := programs.Gpuspin(t, 0, nil, "stress", "--emit=cuda", "--program="+file).Stdout
 	compile := programs.Command(t, nil, "c++", "-std=c++17", "-Wall", "-Werror", "-I", filepath.Join(programs.Root, "test/stress/testdata"),
 		"program.cpp", mock.StressLibrary(t), "-pthread", "-ldl")
 	if err := os.WriteFile(filepath.Join(compile.Dir, "program.cpp"), []byte(source), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	built := filepath.Join(programs.Run(t, 0, compile).Dir, "a.out")
+	return filepath.Join(programs.Run(t, 0, compile).Dir, "a.out")
+}
+
+func TestReproducerReportsFaultsOfOrderAndData(t *testing.T) {
+	t.Parallel()
+	built := reproducer(t, programs.Save(t, orderAndData))
 	programs.WantText(t, programs.Run(t, 0, programs.Command(t, mock.StressDriver(t), built)).Stdout, " 15 kernels ran", " 6 of them ")
 	for fault, want := range map[string][]string{
 		mock.JumpedWait:    {"WRONG: step 9 (run 0) started before the end of step 6 (run 0)"},
@@ -60,5 +66,17 @@ func TestReproducerReportsFaultsOfOrderAndData(t *testing.T) {
 		mock.ShortCopy:     {"WRONG: the buffer of step 15 ", "WRONG: the buffer of step 22 ", "WRONG: the buffer of step 25 "},
 	} {
 		programs.WantText(t, programs.Run(t, 1, programs.Command(t, mock.StressDriver(t, fault), built)).Stdout, want...)
+	}
+}
+
+func TestOverwriteShowsADriverThatKeepsTheName(t *testing.T) {
+	t.Parallel()
+	for option, code := range map[string]int{"": 0, "overwrite": 3} {
+		file := programs.Save(t, "load k kernel length=8192 "+option+"\nlaunch k default\n")
+		stress(t, 0, mock.StressDriver(t), "--backend=cuda", "--program="+file)
+		stress(t, code, mock.StressDriver(t, mock.KeptName), "--backend=cuda", "--program="+file)
+		built := reproducer(t, file)
+		programs.Run(t, 0, programs.Command(t, mock.StressDriver(t), built))
+		programs.Run(t, code, programs.Command(t, mock.StressDriver(t, mock.KeptName), built))
 	}
 }

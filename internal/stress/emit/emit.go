@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -39,6 +40,7 @@ func (d *Dialect) Source(p program.Program, plan *model.Plan, title string) (str
 	w.part("partitions", features.Has(program.Partitions))
 	w.part("buffers", p.Has(program.HostBuffer, program.DeviceBuffer))
 	w.part("host-functions", p.Has(program.Callback, program.Check))
+	w.part("overwrite", slices.ContainsFunc(slices.Collect(p.All()), func(op *program.Op) bool { return op.Overwrite }))
 	w.part("markers", p.Has(program.Mark, program.Push, program.BeginRange))
 	w.part("roctx", features&(program.Markers|program.ProfilerWindows) != 0)
 	w.part("threads", p.Has(program.NewThread))

@@ -42,7 +42,11 @@ func (w *writer) step(op *program.Op) {
 		code := slices.Index(w.plan.Kernels, model.Kernel{Symbol: op.Symbol(), ArgBytes: op.ArgBytes, Loops: op.Loops})
 		w.line("%s %sModule;", w.word("Module"), a)
 		w.check(own, "&%sModule, codes[%d].image.c_str()", a, code)
-		w.create("Function", "function", op, "%sModule, codes[%d].symbol.c_str()", a, code)
+		symbol := fmt.Sprintf("codes[%d].symbol", code)
+		if op.Overwrite {
+			symbol = "Overwritten(" + symbol + ")"
+		}
+		w.create("Function", "function", op, "%sModule, %s.c_str()", a, symbol)
 	case program.Unload:
 		w.check(own, "%sModule", a)
 	case program.Launch:

@@ -142,8 +142,8 @@ func (p Program) strip(unwanted Features) (_ Program, used Features) {
 			refuses(Streams, builtIn || op.Code == Destroy && kinds[op.Names[0]] == Stream) {
 			return false
 		}
-		if refuses(Names, op.Code == Load && (op.Length > 0 || op.Text[0] == '_' || strings.Contains(op.Text, "$"))) {
-			op.Text, op.Length = "kernel_"+op.Names[0], 0
+		if refuses(Names, op.Code == Load && (op.Length > 0 || op.Overwrite || op.Text[0] == '_' || strings.Contains(op.Text, "$"))) {
+			op.Text, op.Length, op.Overwrite = "kernel_"+op.Names[0], 0, false
 		}
 		plain := Shape{Grid: [3]int{op.Shape.Grid[0], 1, 1}, Block: [3]int{op.Shape.Block[0], 1, 1}}
 		if refuses(Arguments, op.ArgBytes != HeaderBytes || op.Shape != plain) {

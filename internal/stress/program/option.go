@@ -29,6 +29,7 @@ var (
 	blockingOption    = switchOption("blocking", func(op *Op) *bool { return &op.Blocking })
 	cooperativeOption = switchOption("cooperative", func(op *Op) *bool { return &op.Cooperative })
 	loopsOption       = switchOption("loops", func(op *Op) *bool { return &op.Loops })
+	overwriteOption   = switchOption("overwrite", func(op *Op) *bool { return &op.Overwrite })
 
 	argsOption = &option{"args", "BYTES", func(op *Op, value string) (err error) {
 		op.ArgBytes, err = number(value, 0, MaxArgBytes)

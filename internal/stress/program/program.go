@@ -62,6 +62,8 @@ type Op struct {
 	Priority, Partition          int
 	Copies                       int
 	Blocking, Cooperative, Loops bool
+	// Overwrite means that a load writes over its copy of the symbol once it has looked the kernel up.
+	Overwrite bool
 
 	Body Program
 }

@@ -117,7 +117,7 @@ var syntaxes = func() [codes]syntax {
 	}
 	after := []*option{afterOption}
 	return [codes]syntax{
-		Load:   {"load", operands{makes("KERNEL", Kernel), {Label: "SYMBOL"}}, []*option{argsOption, lengthOption, loopsOption}, 0},
+		Load:   {"load", operands{makes("KERNEL", Kernel), {Label: "SYMBOL"}}, []*option{argsOption, lengthOption, overwriteOption, loopsOption}, 0},
 		Unload: {"unload", operands{kernel}, nil, ModuleReload},
 		Launch: {"launch", operands{kernel, stream}, launch(cooperativeOption), 0},
 

@@ -30,7 +30,7 @@ int cuDeviceTotalMem_v2(size_t *bytes, int device) { return gs_cpu_device_memory
 int cuDevicePrimaryCtxRetain(void **context, int device) { return *context = "context", 0; }
 int cuDevicePrimaryCtxReset_v2(int device) { return 0; }
 int cuCtxSetCurrent(void *context) { return 0; }
-int cuCtxSynchronize(void) { return flushed(GS_DEFAULT_STREAM), gs_cpu_device_sync(); }
+int cuCtxSynchronize(void) { return flushed(GS_DEFAULT_STREAM), kept_name_changed() ? GS_INVALID_VALUE : gs_cpu_device_sync(); }
 int cuProfilerStart(void) { return 0; }
 int cuProfilerStop(void) { return 0; }
 

@@ -23,5 +23,7 @@ void *flushed(void *handle);
 int module_load(void **module, const char *ptx);
 int module_function(void **function, void *module, const char *name);
 int module_unload(void *module);
+// kept_name_changed reads the name that this thread last looked up, and forgets it.
+bool kept_name_changed(void);
 
 #endif

@@ -41,7 +41,17 @@ int module_load(void **handle, const char *ptx) {
   return code;
 }
 
+static _Thread_local const char *kept_name;
+static _Thread_local char first_letter;
+
+bool kept_name_changed(void) {
+  bool changed = kept_name && *kept_name != first_letter;
+  kept_name = NULL;
+  return changed;
+}
+
 int module_function(void **function, void *handle, const char *name) {
+  if (planted("kept-name")) kept_name = name, first_letter = *name;
   return gs_cpu_module_function(function, ((module *)handle)->cpu, name);
 }
 
