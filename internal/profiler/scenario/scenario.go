@@ -120,6 +120,7 @@ func All() []Scenario {
 		// HIP does these with kernels of its own, which would keep the row above from being checked in full.
 		copies("small-copies", "copies lost on a runtime's paths for small and local copies", "both,d2d", "4K"),
 		stress("names", "a kernel's name cut short, or written so that the trace cannot be read"),
+		stress("overwritten-name", "a crash on a call's argument that is read after the call has returned"),
 		stress("reload", "a kernel given the name of one that was unloaded"),
 		stress("toggle", "kernels lost, or without times, when a node is disabled"),
 		stress("conditional", "a conditional node's kernels lost, or linked to no call"),
