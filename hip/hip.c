@@ -183,6 +183,8 @@ const char *gs_hip_load(gs_runtime *runtime, void *library) {
       .split = split,
       .partition_stream = partition_stream,
       .ring_flags = GS_HIP_HOST_COHERENT | GS_HOST_MAPPED,
+      // All graphs number their nodes from one counter with no lock, and HIP 7.2 ends a graph at a repeated number.
+      .builds_graphs_in_turn = true,
   };
   return from.missing;
 }

@@ -1,6 +1,9 @@
 // What a loop makes before the timed region, and frees after it.
 #include "loop.h"
 
+#include <pthread.h>
+#include <time.h>
+
 // Counters are never reset, so a ring starts out as if the lap before the
 // counter's had been written. That also touches every page.
 static void prime_ring(const gs_loop *loop, gs_lane *lane) {
@@ -58,6 +61,27 @@ static gs_status build_graphs(const gs_loop *loop, uint32_t index) {
   return GS_CALL(loop->device->runtime->stream_sync, lane->stream);
 }
 
+// The wait counts as progress. Only the thread whose turn it is can stall.
+static void await_turn(pthread_mutex_t *turn) {
+  while (pthread_mutex_trylock(turn) != 0) {
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    gs_leave(NULL, 0);
+  }
+}
+
+// The time that it keeps leaves out the wait for other threads.
+static gs_status build_all_graphs(gs_loop *loop) {
+  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+  bool in_turn = loop->device->runtime->vendor.builds_graphs_in_turn;
+  if (in_turn) await_turn(&turn);
+  int64_t begin = gs_now();
+  gs_status status = GS_OK;
+  for (uint32_t i = 0; i < loop->lane_count && status.code == 0; i++) status = build_graphs(loop, i);
+  loop->graph_build_ns = gs_now() - begin;
+  if (in_turn) pthread_mutex_unlock(&turn);
+  return status;
+}
+
 gs_status gs_loop_open(gs_loop *loop) {
   const gs_runtime *runtime = loop->device->runtime;
   loop->timed_from = UINT64_MAX;
@@ -76,10 +100,7 @@ gs_status gs_loop_open(gs_loop *loop) {
     GS_TRY(gs_stream_create(loop->device, lane->partition, &lane->stream));
     for (int e = 0; e < 4 && loop->wait == GS_WAIT_EVENT; e++) GS_TRY(GS_CALL(runtime->event_create, &lane->events[e / 2][e % 2], 0));
   }
-  int64_t begin = gs_now();
-  for (uint32_t i = 0; i < loop->lane_count && loop->graph_size; i++) GS_TRY(build_graphs(loop, i));
-  loop->graph_build_ns = gs_now() - begin;
-  return GS_OK;
+  return loop->graph_size ? build_all_graphs(loop) : GS_OK;
 }
 
 gs_status gs_loop_close(gs_loop *loop) {

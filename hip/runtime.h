@@ -102,6 +102,7 @@ typedef struct {
   gs_status (*release_partition)(gs_partition *part);
   gs_status (*partition_stream)(const gs_partition *part, void **stream);
   unsigned ring_flags;  // for host memory that a running kernel's stores must reach
+  bool builds_graphs_in_turn;  // threads must not add nodes to graphs at once
 } gs_vendor;
 
 // Where a new node goes: its graph, and the nodes that it depends on.

@@ -124,6 +124,16 @@ func TestGraphsFromManyThreads(t *testing.T) {
 	})
 }
 
+// HIP 7.2 can drop the end of a graph that was built while another thread built one.
+func TestGraphsAreBuiltInTurn(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, r runtime) {
+		if !r.atLeast(7, 0) {
+			t.Skip("only HIP 7 is known to have the fault")
+		}
+		machine{runtime: r}.gpuspin(t, 0, "run --backend hip -n 6000 -t 4 --streams 4 --spin 0 --launch graph --graph-size 500 --sync-every 0 --repeat 20")
+	})
+}
+
 // The runtime walks a graph by recursion, and `ulimit -s unlimited` gives threads 2 MiB.
 func TestLongGraphOnASmallStack(t *testing.T) {
 	onEachRuntime(t, func(t *testing.T, r runtime) {
