@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -47,11 +46,9 @@ func validateRocprofv3(t *testing.T, args ...string) *validate.Report {
 	return report
 }
 
-// abortedOnAName reports whether rocprofv3 died writing hipModuleGetFunction's name, which it calls kname.
-func abortedOnAName(w *validate.Outcome) bool {
+func abortedInSQL(w *validate.Outcome) bool {
 	a := w.Representative()
-	return a != nil && a.Failure == validate.Crashed && strings.Contains(a.Detail, "SQLite3 error") &&
-		slices.ContainsFunc(a.Output, func(line string) bool { return strings.Contains(line, "'kname'") })
+	return a != nil && a.Failure == validate.Crashed && strings.Contains(a.Detail, "SQLite3 error")
 }
 
 func TestRocprofv3Suite(t *testing.T) {
@@ -67,7 +64,8 @@ func TestRocprofv3Suite(t *testing.T) {
 				if report.Title() != "rocprofv3 1.0.0" {
 					t.Skip("the fault is known only for SDK 1.0.0")
 				}
-				if !abortedOnAName(w) {
+				// kname is what rocprofv3 calls that argument of hipModuleGetFunction.
+				if !abortedInSQL(w) || !strings.Contains(strings.Join(w.Representative().Output, "\n"), "'kname'") {
 					t.Errorf("the verdict is %s, with no SQL error on the name", w.Verdict)
 				}
 				return
@@ -75,8 +73,9 @@ func TestRocprofv3Suite(t *testing.T) {
 			case s.Name == "small-copies" || strings.HasPrefix(s.Name, "conditional"):
 				want = verify.NotCheckable
 			// Any stress program frees its names, so it can meet that fault by chance.
+			// The message then depends on what the memory held.
 			case s.Command != nil && s.Command.Name == "stress":
-				for retry := 0; retry < 3 && abortedOnAName(w); retry++ {
+				for retry := 0; retry < 5 && abortedInSQL(w); retry++ {
 					w = validateRocprofv3(t, "--scenario", s.Name).Workloads[0]
 				}
 			}
