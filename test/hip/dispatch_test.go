@@ -121,16 +121,10 @@ func TestGraphsFromManyThreads(t *testing.T) {
 		} else {
 			machine{runtime: r}.run(t, "run -n 1024 -t 8 --spin 0 --tag --launch graph --graph-size 1024")
 		}
-	})
-}
-
-// HIP 7.2 can drop the end of a graph that was built while another thread built one.
-func TestGraphsAreBuiltInTurn(t *testing.T) {
-	onEachRuntime(t, func(t *testing.T, r runtime) {
-		if !r.atLeast(7, 0) {
-			t.Skip("only HIP 7 is known to have the fault")
+		// HIP 7.2 can drop the end of a graph that was built while another thread built one.
+		if r.atLeast(7, 0) {
+			machine{runtime: r}.gpuspin(t, 0, "run --backend hip -n 6000 -t 4 --streams 4 --spin 0 --launch graph --graph-size 500 --sync-every 0 --repeat 20")
 		}
-		machine{runtime: r}.gpuspin(t, 0, "run --backend hip -n 6000 -t 4 --streams 4 --spin 0 --launch graph --graph-size 500 --sync-every 0 --repeat 20")
 	})
 }
 

@@ -60,10 +60,7 @@ func TestRocprofv3Suite(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			w, want := report.Workloads[i], verify.Pass
 			switch {
-			case s.Name == "overwritten-name":
-				if report.Title() != "rocprofv3 1.0.0" {
-					t.Skip("the fault is known only for SDK 1.0.0")
-				}
+			case s.Name == "overwritten-name" && report.Title() == "rocprofv3 1.0.0":
 				// kname is what rocprofv3 calls that argument of hipModuleGetFunction.
 				if !abortedInSQL(w) || !strings.Contains(strings.Join(w.Representative().Output, "\n"), "'kname'") {
 					t.Errorf("the verdict is %s, with no SQL error on the name", w.Verdict)
