@@ -9,7 +9,7 @@
 // thing, which shows what that thing costs:
 //
 //   pageable  the host's memory is not pinned
-//   events    an event without a time on each stream after every 64 MiB or 256 copies
+//   events    an event without a time on each stream after every 64 MiB or 1,024 copies
 //   stamps    an event with a time on each stream after every 4 MiB or 256 copies
 //   cycle     copies land side by side in 16 MiB, and then begin again
 //   offsets   each copy reads from one of 31 pages in turn
@@ -47,7 +47,7 @@ struct Case {
   std::string trait;
 
   size_t copies_in(size_t total, size_t most) const { return std::clamp<size_t>(total / bytes, 1, most); }
-  size_t window() const { return trait == "events" ? copies_in(64 * kMiB, 256) : trait == "stamps" ? copies_in(4 * kMiB, 256) : 0; }
+  size_t window() const { return trait == "events" ? copies_in(64 * kMiB, 1024) : trait == "stamps" ? copies_in(4 * kMiB, 256) : 0; }
   size_t slots() const { return trait == "cycle" ? copies_in(16 * kMiB, 1024) : 1; }
   size_t starts() const { return trait == "offsets" ? 31 : 1; }
 };

@@ -82,14 +82,11 @@ func BenchmarkHighest(b *testing.B) {
 // as a share of a stream launch and sync. The repeats of a sweep alternate.
 // They are many, because a trip's time moves by a tenth from one run to the next.
 func BenchmarkRoundTrip(b *testing.B) {
-	result, _ := onGPU(b, "sweep -t 1 --spin 0 -n 4000 --warmup 500 --launch stream,graph --graph-size 1 --wait stream,poll --partitions 0,8 --repeat 41")
+	result, _ := onGPU(b, "sweep -t 1 --spin 0 -n 4000 --warmup 500 --launch stream,graph --graph-size 1 --wait stream,poll --repeat 41")
 	trips := map[string][]float64{}
 	for _, run := range result.Runs {
 		config := run.Config.(results.DispatchConfig)
 		route := config.Launch + "-" + config.Wait
-		if config.Partitions > 0 {
-			route += "-partition"
-		}
 		trips[route] = append(trips[route], 1e6 / *run.Rate())
 	}
 	baseline, _ := stats.Median(trips["stream-stream"])

@@ -113,8 +113,8 @@ func TestValidateRaisesNoFalseAlarm(t *testing.T) {
 			needProfiler(t, profiler)
 			t.Parallel()
 			for _, s := range scenario.All() {
-				// These hold the faults of docs/findings.md, and have a test of their own.
-				if s.Command != nil && s.Command.Name == "stress" {
+				// These hold the faults of docs/findings.md, and have tests of their own. That of overwritten-name is rocprofv3's alone.
+				if s.Command != nil && s.Command.Name == "stress" && (s.Name != "overwritten-name" || profiler == "rocprofv3") {
 					continue
 				}
 				args := append([]string{"--scenario", s.Name, "--attempts", "3"}, changes[profiler+"/"+s.Name]...)
