@@ -103,6 +103,9 @@ type run struct {
 	noLedger string
 }
 
+// paused reports whether the profiler was paused for any part of the run.
+func (r *run) paused() bool { return r.config.Profiler == "pause" || r.config.Profiler == "paused" }
+
 type worker struct {
 	entity
 	index         int
@@ -219,10 +222,9 @@ func (e *expectation) addRun(source *results.Run, prefix phrase) *run {
 	r.stopped = status != results.OK && status != ""
 	// Kernels that were in flight at a stop may have run after the ledger was read.
 	inFlight := r.stopped && status != results.Failed
-	paused := config.Profiler == "pause" || config.Profiler == "paused"
-	e.cutOff = e.cutOff || paused || r.stopped
+	e.cutOff = e.cutOff || r.paused() || r.stopped
 	between := func(a, b uint64) bounds {
-		if paused {
+		if r.paused() {
 			return bounds{0, max(a, b)}
 		}
 		return bounds{min(a, b), max(a, b)}

@@ -101,9 +101,11 @@ func (q *verification) checkSerials(r *run, k *track) {
 func (q *verification) checkOverlaps(r *run, k *track) {
 	tolerance := overlapToleranceNs + 2*r.resolution()
 	endsLate := k.stream.config.Launch == "graph" && q.endsLate()
-	shortest := slices.MinFunc(k.kernels, func(a, b tracedKernel) int { return cmp.Compare(a.duration, b.duration) }).duration
 	var overlaps dispatchList
-	var longest int64
+	var shortest, longest int64
+	if endsLate {
+		shortest = slices.MinFunc(k.kernels, func(a, b tracedKernel) int { return cmp.Compare(a.duration, b.duration) }).duration
+	}
 	for i := 1; i < len(k.kernels); i++ {
 		ahead, start := k.kernels[i-1], k.kernels[i].start
 		overlap := ahead.end() - start

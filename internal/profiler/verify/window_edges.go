@@ -69,7 +69,7 @@ func (q *verification) checkHostEdges(p *process) {
 	began, ended := opened, closed
 	var cut []*track
 	for _, r := range p.runs {
-		if r.config.Profiler == "pause" || r.config.Profiler == "paused" {
+		if r.paused() {
 			continue
 		}
 		if r.unseen {
@@ -96,12 +96,13 @@ func (q *verification) checkHostEdges(p *process) {
 	if ended == 0 {
 		return
 	}
+	firstRun, lastRun := p.runs[0], p.runs[len(p.runs)-1]
+	reachesPast := first < began-edgeNs && (firstRun.unseen || firstRun.cutStart) || last > ended+edgeNs && (lastRun.unseen || lastRun.cutEnd)
 	for _, k := range cut {
 		switch {
 		case k.inLedger() && closed > 0:
 			q.checkCovers(k, opened, closed)
-		case first < began-edgeNs && (p.runs[0].unseen || p.runs[0].cutStart),
-			last > ended+edgeNs && (p.runs[len(p.runs)-1].unseen || p.runs[len(p.runs)-1].cutEnd):
+		case reachesPast:
 			q.check.count.skip("the marks or calls reach past the kernels, and only --records would show whether kernels were lost there")
 		}
 	}
