@@ -2,12 +2,11 @@ package model
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gpuspin/gpuspin/internal/stress/program"
+	"github.com/gpuspin/gpuspin/test/programs"
 )
 
 // lines turns "a; b" into the lines of a program that has a few objects already.
@@ -155,10 +154,7 @@ func TestRepeatsOfNothingTakeNoTime(t *testing.T) {
 }
 
 func TestReadNamesTheFileAndLine(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "program.txt")
-	if err := os.WriteFile(path, []byte("\ufeff# A title\r\n\r\nsync s\r\n"), 0o666); err != nil {
-		t.Fatal(err)
-	}
+	path := programs.Save(t, "\ufeff# A title\r\n\r\nsync s\r\n")
 	if _, err := Read(path); err == nil || err.Error() != path+":3: sync: there is no stream or event called s here" {
 		t.Error(err)
 	}

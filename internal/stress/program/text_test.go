@@ -2,13 +2,13 @@ package program
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/gpuspin/gpuspin/test/programs"
 )
 
 const clean = `load k Kernel_1 args=72
@@ -38,11 +38,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"spaced options":   with("grid=2,3", "grid = 2, 3"),
 		"spelt defaults":   with("grid=2,3", "block=32 grid=2,3,1 shared=0", "20us", "0.02ms"),
 	} {
-		path := filepath.Join(t.TempDir(), "program.txt")
-		if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
-			t.Fatal(err)
-		}
-		read, readErr := ReadText(path)
+		read, readErr := ReadText(programs.Save(t, text))
 		if p, err := Parse(read); readErr != nil || err != nil || p.String() != clean {
 			t.Errorf("%s: %v, %v:\n%s", name, readErr, err, p)
 		}
